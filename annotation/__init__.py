@@ -1,0 +1,1 @@
+"""Studies, blind rating, agreement and reports. Nothing here imports torch."""

@@ -1,0 +1,1 @@
+"""Canvases, backbones, adapters and the denoising loop."""

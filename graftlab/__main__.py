@@ -1,0 +1,5 @@
+import sys
+
+from graftlab.cli import main
+
+sys.exit(main())

@@ -1,0 +1,31 @@
+"""Flags that several commands share."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import TypeAlias
+
+Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
+
+
+def add_home(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--home",
+        type=lambda text: Path(text).expanduser(),
+        default=os.environ.get("GRAFTLAB_HOME") or "graftlab-home",
+        help="the folder that holds all state (default: $GRAFTLAB_HOME, else ./graftlab-home)",
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", help="a hub id or a folder (default: ModernBERT-base)")
+
+
+def add_quantization(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--quantization", choices=["auto", "none", "int8", "nf4"], default="auto")
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)

@@ -1,0 +1,7 @@
+"""`graftlab train`."""
+
+from graftlab.commands.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

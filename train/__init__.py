@@ -1,0 +1,1 @@
+"""Corpus readers, the item builder and Graft training."""
