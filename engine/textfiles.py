@@ -1,4 +1,4 @@
-"""Read text and JSON files as people save them."""
+"""Read text and JSON files as people save them, and write them whole."""
 
 import codecs
 import json
@@ -53,6 +53,17 @@ def read_records(path: Path) -> list[tuple[int, dict[str, Any]]]:
     if not records:
         raise InputError(f"{path} is empty. It needs one JSON object on each line.")
     return records
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace the file in one step, so that a failure leaves the old one as it was."""
+    partial = path.with_name(f".{path.name}.partial")
+    try:
+        partial.write_text(text, encoding="utf-8", newline="\n")
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise InputError(f"Cannot write {path}: {error.strerror}. Check the path.") from error
 
 
 def _likely_encodings(data: bytes) -> list[str]:

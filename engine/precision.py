@@ -1,0 +1,65 @@
+"""Which device, number format and quantization a model runs in."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import BitsAndBytesConfig
+
+from graftlab.engine.errors import InputError
+
+QUANTIZATIONS = ("auto", "none", "int8", "nf4")
+DTYPES = ("auto", "float32", "bfloat16", "float16")
+# Weight files above this size, about two billion 16-bit parameters, make a model large.
+LARGE_BYTES = 4 * 10**9
+
+
+@dataclass(frozen=True)
+class Precision:
+    device: str
+    dtype: str
+    quantization: str
+
+    def __str__(self) -> str:
+        return self.dtype if self.quantization == "none" else f"{self.quantization} ({self.dtype})"
+
+    def loading_options(self, keep: list[str]) -> dict[str, Any]:
+        """Arguments for `from_pretrained`. The modules in `keep` are never quantized."""
+        dtype = getattr(torch, self.dtype)
+        options: dict[str, Any] = {"dtype": dtype, "device_map": {"": self.device}}
+        if self.quantization != "none":
+            options["quantization_config"] = BitsAndBytesConfig(
+                load_in_8bit=self.quantization == "int8",
+                load_in_4bit=self.quantization == "nf4",
+                bnb_4bit_quant_type="nf4",
+                bnb_4bit_compute_dtype=dtype,
+                llm_int8_skip_modules=keep,
+            )
+        return options
+
+
+def choose_precision(
+    quantization: str, dtype: str, weight_bytes: int, device: str | None = None
+) -> Precision:
+    """On a CPU, bitsandbytes is slower than float32 and less faithful, so `auto` avoids it."""
+    if quantization not in QUANTIZATIONS:
+        raise InputError(
+            f"quantization must be one of {', '.join(QUANTIZATIONS)}, not {quantization!r}."
+        )
+    if dtype not in DTYPES:
+        raise InputError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}.")
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    on_gpu, large = device.startswith("cuda"), weight_bytes > LARGE_BYTES
+    if quantization == "auto":
+        quantization = "nf4" if on_gpu and large else "none"
+    if dtype == "auto" and on_gpu:
+        dtype = "bfloat16" if torch.cuda.is_bf16_supported(False) else "float16"
+    elif dtype == "auto":
+        # A large model is stored in bfloat16; float32 would only double its memory.
+        dtype = "bfloat16" if large or cpu_has_bfloat16() else "float32"
+    return Precision(device, dtype, quantization)
+
+
+def cpu_has_bfloat16() -> bool:
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))

@@ -1,0 +1,125 @@
+"""The settings of a generation."""
+
+import math
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+from graftlab.engine.errors import InputError
+
+DECODERS = ("plain", "cfg", "threshold", "focore", "focore-a")
+DEFAULT_CFG_SCALE = 0.5
+DEFAULT_THRESHOLD = 0.9
+MAX_SEED = 2**63 - 1
+
+_CHOICES = {
+    "decoder": (None, *DECODERS),
+    "remasking": ("low_confidence", "maskgit_plus", "topk_margin", "entropy"),
+    "schedule": ("even", "rounded", "dream", "threshold"),
+    "cache": (None, "prefix", "dual"),
+    "focore_variant": ("frozen", "live", "random"),
+}
+# name: (type, lowest, highest)
+_RANGES: dict[str, tuple[type, float, float]] = {
+    "steps": (int, 1, 100_000),
+    "block_length": (int, 1, 100_000),
+    "max_length": (int, 1, 8192),
+    "temperature": (float, 0, 10),
+    "top_p": (float, 0.001, 1),
+    "cfg_scale": (float, 0, 20),
+    "threshold": (float, 0, 1),
+    "frequency_penalty": (float, 0, 1),
+    "focore_weight": (float, 0, 20),
+    "focore_tokens": (int, 1, 1024),
+    "focore_tau": (float, 0, 1),
+    "focore_extra": (int, 0, 1024),
+    "focore_window": (int, 1, 1024),
+    "focore_floor": (float, 0, 1),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampler:
+    """Decoding settings. The defaults are neutral; `Engine.preset` has the product's own.
+
+    With a `decoder`, only that decoder's settings apply. Without one, `cfg_scale` and
+    `threshold` each apply where they are set. docs/engine.md describes every field.
+    """
+
+    decoder: str | None = None
+    steps: int | None = None
+    block_length: int | None = None
+    schedule: str = "even"
+    remasking: str = "low_confidence"
+    temperature: float = 0.0
+    top_p: float = 1.0
+    cfg_scale: float | None = None
+    threshold: float | None = None
+    cache: str | None = None
+    frequency_penalty: float = 0.0
+    suppress_tags: bool = False
+    tags: bool = True
+    max_length: int = 1024
+    focore_weight: float = 0.3
+    focore_tokens: int = 4
+    focore_variant: str = "frozen"
+    focore_tau: float = 0.3
+    focore_extra: int = 1
+    focore_window: int = 8
+    focore_floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            _check(setting.name, getattr(self, setting.name), setting.default)
+        if self.cache and (self.uses_focore or self.guidance_scale):
+            raise InputError("The block cache works without guidance. Choose plain or threshold.")
+        if self.commit_threshold is not None and self.remasking == "entropy":
+            raise InputError("A threshold needs a probability. Choose another remasking rule.")
+
+    def but(self, **changes: Any) -> "Sampler":
+        """A copy with some settings changed."""
+        known = [setting.name for setting in fields(self)]
+        if unknown := sorted(set(changes) - set(known)):
+            raise InputError(f"There is no setting {unknown[0]!r}. Use one of: {', '.join(known)}.")
+        return replace(self, **changes)
+
+    @property
+    def uses_focore(self) -> bool:
+        return self.decoder in ("focore", "focore-a")
+
+    @property
+    def guidance_scale(self) -> float:
+        """The w of `cond + w·(cond − neg)`."""
+        if self.uses_focore:
+            return self.focore_weight
+        if self.decoder == "cfg" and self.cfg_scale is None:
+            return DEFAULT_CFG_SCALE
+        return (self.cfg_scale or 0.0) if self.decoder in (None, "cfg") else 0.0
+
+    @property
+    def commit_threshold(self) -> float | None:
+        if self.decoder == "threshold" or self.schedule == "threshold":
+            return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+        return self.threshold if self.decoder is None else None
+
+
+def check_seed(seed: int) -> None:
+    if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
+        raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}.")
+
+
+def _check(name: str, value: Any, default: Any) -> None:
+    if name in _CHOICES:
+        if value not in _CHOICES[name]:
+            choices = ", ".join(choice for choice in _CHOICES[name] if choice)
+            raise InputError(f"{name} must be one of {choices}, not {value!r}.")
+    elif name not in _RANGES:
+        if not isinstance(value, bool):
+            raise InputError(f"{name} must be true or false, not {value!r}.")
+    elif value is not None or default is not None:
+        kind, low, high = _RANGES[name]
+        number = (
+            value if isinstance(value, int | kind) and not isinstance(value, bool) else math.nan
+        )
+        if not low <= number <= high:
+            wanted = "a whole number" if kind is int else "a number"
+            raise InputError(f"{name} must be {wanted} from {low:g} to {high:g}, not {value!r}.")

@@ -1,0 +1,80 @@
+"""A backbone's tokenizer, with one rule on top: typed text is never a control token."""
+
+import json
+from functools import cached_property
+
+import transformers
+from tokenizers import Tokenizer
+
+from graftlab.engine.checkpoint import Checkpoint
+from graftlab.engine.errors import InputError
+
+# Stands in for the prompt in a chat template, so that the template never sees typed text.
+_PLACEHOLDER = "\ue000"
+
+
+class Vocabulary:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.family = checkpoint.family
+        try:
+            stock = getattr(transformers, self.family.tokenizer_class)
+            self.tokenizer = stock.from_pretrained(checkpoint.folder)
+        except Exception as error:  # tokenizers raises bare Exceptions.
+            raise InputError(
+                f"The tokenizer of {checkpoint.name} cannot be read. Download the model again."
+            ) from error
+        self.size = len(self.tokenizer)
+        added = self.tokenizer.get_added_vocab()
+        # Runs of spaces are added tokens too, but they are text.
+        self.control_ids = {token_id for token, token_id in added.items() if token.strip()}
+        self.end_ids = [added[token] for token in self.family.end_tokens if token in added]
+        self.filler_id: int | None = added.get(self.family.filler)
+        self.mask_id: int = checkpoint.config.get("mask_token_id") or self.tokenizer.mask_token_id
+        if self.mask_id is None:
+            raise InputError(
+                f"{checkpoint.name} has no mask token. Set mask_token_id in its config."
+            )
+        self._plain = self._without_control_tokens()
+        before, after, closing = self.family.frame or self._chat_frame()
+        self._before, self._after = self._encode_markup(before), self._encode_markup(after)
+        self.closing_ids = self._encode_markup(closing)
+        # After "Answer:" a word starts with a space; after a chat header it does not.
+        self.lead = "" if after[-1:].isspace() else " "
+
+    def encode(self, text: str) -> list[int]:
+        return self._plain.encode(text, add_special_tokens=False).ids
+
+    def decode(self, token_ids: list[int]) -> str:
+        return self._plain.decode(token_ids, skip_special_tokens=False)
+
+    def encode_prompt(self, prompt: str) -> list[int]:
+        return self._before + self.encode(self.lead + prompt.strip()) + self._after
+
+    @cached_property
+    def pieces(self) -> list[str]:
+        """The text of each token alone."""
+        return self._plain.decode_batch([[token_id] for token_id in range(self.size)], False)
+
+    def _encode_markup(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False)
+
+    def _chat_frame(self) -> tuple[str, str, str]:
+        if not self.tokenizer.chat_template:
+            return f"{self.tokenizer.bos_token or ''}Question:", "\nAnswer:", ""
+        text = self.tokenizer.apply_chat_template(
+            [{"role": "user", "content": _PLACEHOLDER}],
+            tokenize=False,
+            add_generation_prompt=True,
+            enable_thinking=False,
+        )
+        before, _, after = text.partition(_PLACEHOLDER)
+        return before, after, ""
+
+    def _without_control_tokens(self) -> Tokenizer:
+        spec = json.loads(self.tokenizer.backend_tokenizer.to_str())
+        for token in spec["added_tokens"]:
+            token["special"] = token["id"] in self.control_ids
+        spec["truncation"] = spec["padding"] = None
+        plain = Tokenizer.from_str(json.dumps(spec))
+        plain.encode_special_tokens = True
+        return plain
