@@ -1,7 +1,53 @@
 """`graftlab agreement`."""
 
-from graftlab.commands.options import Commands
+import argparse
+from pathlib import Path
+
+from graftlab.commands.options import Commands, add_home
+from graftlab.engine.errors import InputError
 
 
 def register(commands: Commands) -> None:
-    pass
+    summary = "measure how far raters agree, in a study or in a table of scores"
+    parser = commands.add_parser("agreement", help=summary, description=summary)
+    parser.add_argument(
+        "file",
+        nargs="?",
+        type=Path,
+        metavar="FILE",
+        help="a CSV, TSV or xlsx table with item, annotator, dimension and score, or with item "
+        "and one column for each rater (default: the study in the home folder)",
+    )
+    add_home(parser)
+    parser.add_argument("--study", help="the study's name, where the home has several")
+    parser.add_argument(
+        "--metric",
+        type=str.lower,
+        choices=["nominal", "ordinal", "interval", "ratio"],
+        default="interval",
+        help="the scale of the scores (default: interval); the winner is always nominal",
+    )
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument("--format", choices=["table", "json", "markdown", "latex"], default="table")
+    output.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="as --format json"
+    )
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from graftlab.annotation.agreement_layout import render
+
+    if arguments.file and arguments.study:
+        raise InputError("Both a file and --study were given. Leave one of them out.")
+    if arguments.file:
+        from graftlab.annotation.agreement import measure
+        from graftlab.annotation.tables_scores import read_scores
+
+        rows = [measure(scores) for scores in read_scores(arguments.file, arguments.metric)]
+    else:
+        from graftlab.annotation.agreement_study import study_agreement
+        from graftlab.annotation.loading import load_records
+
+        rows = study_agreement(load_records(arguments.home, arguments.study), arguments.metric)
+    print(render(rows, arguments.format))

@@ -1,0 +1,45 @@
+"""Percentile bootstrap intervals, from resamples of whole groups."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+RESAMPLES = 1000
+_BATCH_WEIGHTS = 1_000_000
+
+# Weights (resamples, groups), each the number of times that a group was drawn, to estimates
+# (resamples,) or (resamples, figures). An undefined estimate is NaN.
+Statistic = Callable[[np.ndarray], np.ndarray]
+
+
+def resample(statistic: Statistic, groups: int, seed: int = 0, width: int = 0) -> np.ndarray:
+    """The statistic on each resample. The seed is fixed, so a figure never changes by itself.
+
+    `width` bounds the memory of a statistic that spreads each resample over more than its groups.
+    """
+    generator = np.random.default_rng(seed)
+    batch = max(1, _BATCH_WEIGHTS // max(groups, width))
+    estimates = []
+    for start in range(0, RESAMPLES, batch):
+        draws = generator.integers(groups, size=(min(batch, RESAMPLES - start), groups))
+        weights = np.array([np.bincount(row, minlength=groups) for row in draws], dtype=float)
+        estimates.append(statistic(weights))
+    # Every resample of a single group is that group, which says nothing of the spread.
+    return np.concatenate(estimates) * (1 if groups > 1 else np.nan)
+
+
+def interval(estimates: np.ndarray) -> tuple[float, float] | tuple[None, None]:
+    """The middle 95% of the defined estimates, unless most are undefined."""
+    defined = estimates[np.isfinite(estimates)]
+    if len(defined) * 2 < len(estimates):
+        return None, None
+    low, high = np.quantile(defined, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def wilson(share: float, count: int) -> tuple[float, float]:
+    """Wilson's 95% interval for a share of `count` independent trials."""
+    pull = 1.959964**2 / count
+    reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
+    low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
+    return min(max(0.0, low), share), max(min(1.0, high), share)

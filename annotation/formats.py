@@ -1,0 +1,128 @@
+"""Lay out results as a plain table, JSON, Markdown or LaTeX. Text stays text in each."""
+
+import json
+import re
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["table", "json", "markdown", "latex"]
+
+ABSENT = "n/a"
+
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    # After a row's closing \\, these would be read as its options.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+}
+_FIGURE = re.compile(rf"[-+]?\d[\d.,]*%?( [\[(].*)?|\[-?\d.*\]|{ABSENT}|undefined|")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    note: str = ""
+
+
+def number(value: float | None, pattern: str = ".2f") -> str:
+    return ABSENT if value is None else format(value, pattern.replace(".", "z."))  # never -0.00
+
+
+def bounds(low: float | None, high: float | None, pattern: str = ".2f") -> str:
+    return ABSENT if low is None else f"[{number(low, pattern)}, {number(high, pattern)}]"
+
+
+def to_json(data: object) -> str:
+    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
+
+
+def lay_out(sections: Sequence[Section], format: Format) -> str:
+    """Sections with no rows, and columns with nothing in them, are left out."""
+    writer = {"table": _plain, "markdown": _markdown, "latex": _latex}[format]
+    return "\n\n".join(writer(_tidy(section)) for section in sections if section.rows)
+
+
+def _tidy(section: Section) -> Section:
+    used = [index for index, cells in enumerate(zip(*section.rows, strict=True)) if any(cells)]
+    header, *rows = ([_one_line(row[i]) for i in used] for row in (section.header, *section.rows))
+    note = "\n".join(textwrap.wrap(_one_line(section.note), 100, break_on_hyphens=False))
+    return Section(_one_line(section.title), header, rows, note)
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def _holds_figures(section: Section) -> list[bool]:
+    return [all(map(_FIGURE.fullmatch, cells)) for cells in zip(*section.rows, strict=True)]
+
+
+def _plain(section: Section) -> str:
+    columns = zip(section.header, *section.rows, strict=True)
+    widths = [max(map(_width, cells)) for cells in columns]
+    figures = _holds_figures(section)
+
+    def line(cells: Sequence[str]) -> str:
+        padded = (
+            " " * (width - _width(cell)) + cell if right else cell + " " * (width - _width(cell))
+            for cell, width, right in zip(cells, widths, figures, strict=True)
+        )
+        return "  ".join(padded).rstrip()
+
+    rule = ["-" * width for width in widths]
+    lines = [section.title, *map(line, [section.header, rule, *section.rows]), section.note]
+    return "\n".join(lines).rstrip()
+
+
+def _width(text: str) -> int:
+    wide = sum(unicodedata.east_asian_width(c) in "WF" for c in text)
+    return len(text) + wide - sum(unicodedata.combining(c) > 0 for c in text)
+
+
+def _markdown(section: Section) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"[\\`*_<>|&~$]|\](?=\()", r"\\\g<0>", text)
+
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(map(escape, cells))} |"
+
+    rule = ["--:" if right else "---" for right in _holds_figures(section)]
+    table = "\n".join(map(line, [section.header, rule, *section.rows]))
+    return f"### {escape(section.title)}\n\n{table}\n\n{escape(_one_line(section.note))}".rstrip()
+
+
+def _latex(section: Section) -> str:
+    def escape(text: str) -> str:
+        escaped = "".join(_LATEX.get(c, c) for c in text)
+        return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", escaped)
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(map(escape, cells)) + r" \\"
+
+    columns = "".join("r" if right else "l" for right in _holds_figures(section))
+    lines = [
+        r"\begin{table*}",
+        r"\centering\small",
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\toprule",
+        line(section.header),
+        r"\midrule",
+        *map(line, section.rows),
+        r"\bottomrule",
+        r"\end{tabular}",
+        rf"\caption{{{escape(f'{section.title}. {section.note}'.strip())}}}",
+        r"\end{table*}",
+    ]
+    return "\n".join(lines)

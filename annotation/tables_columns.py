@@ -1,0 +1,76 @@
+"""Work out which column of a table of scores holds what."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from graftlab.annotation.tables import column_key
+from graftlab.engine.errors import InputError
+
+
+def _with_ids(*names: str) -> list[str]:
+    return [name + ending for name in names for ending in ("", "id", "name")]
+
+
+# Each role's names, the most fitting first.
+ROLES = {
+    "item": [*_with_ids("item", "unit", "subject", "target", "sample", "example"), "id"],
+    "annotator": _with_ids("annotator", "rater", "coder", "observer", "worker", "judge"),
+    "dimension": ["dimension", "criterion", "aspect"],
+    "score": ["score", "rating", "value", "label"],
+    "level": ["level"],
+    "group": ["group", "groupid"],
+}
+SUMMARIES = {"total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median"}
+_REMARKS = {"note", "notes", "comment", "comments", "text", "prompt", "date", "time", "timestamp"}
+_DERIVED = SUMMARIES | {"sd", "std", "min", "max", "majority", "consensus"}
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """`spread` is the role that the names of the `scores` columns play, in a wide table."""
+
+    roles: dict[str, int]
+    scores: list[int]
+    spread: str | None
+
+
+def find_columns(header: Sequence[str]) -> Columns:
+    keys = [column_key(name) for name in header]
+    roles = {}
+    for role, names in ROLES.items():
+        if name := next((name for name in names if name in keys), None):
+            if keys.count(name) > 1:
+                raise InputError(f"two columns are named {name}. Rename or remove one.")
+            roles[role] = keys.index(name)
+    if "item" not in roles and not keys[0]:
+        roles["item"] = 0  # row names, as R and pandas write them
+    if "item" not in roles:
+        raise _missing("item", header)
+    if "score" in roles:
+        if "annotator" not in roles:
+            raise _missing("annotator", header)
+        return Columns(roles, [roles.pop("score")], None)
+    if "annotator" in roles and keys[roles["annotator"]] == "judge":
+        del roles["annotator"]  # beside a column of people's scores, it holds a judge's
+    if "annotator" in roles and "dimension" in roles:
+        raise _missing("score", header)
+    spread = "dimension" if "annotator" in roles else "annotator"
+    ignored = {"", *_REMARKS, *ROLES["item"], *(_DERIVED if spread == "annotator" else ())}
+    free = [index for index in range(len(keys)) if index not in roles.values()]
+    scores = [index for index in free if keys[index] not in ignored]
+    if not scores:
+        raise _missing("score", header)
+    if left_out := [header[index] for index in free if index not in scores and header[index]]:
+        logger.info("Left out the columns %s.", ", ".join(left_out))
+    return Columns(roles, scores, spread)
+
+
+def _missing(role: str, header: Sequence[str]) -> InputError:
+    found = ", ".join(repr(name[:30]) for name in header[:12])
+    return InputError(
+        f"no column is named {role}; the header has {found}. Name the columns item, annotator, "
+        "dimension and score, or have an item column and one column for each rater."
+    )

@@ -1,0 +1,75 @@
+"""What a rating counts for: its adjusted scores, its vote, and its pair's preference."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+from graftlab.annotation.records import Choice, RatingRecord
+from graftlab.annotation.rubric import CONFLICT_BETA, adjusted_d2, dimension_scores
+
+MARGIN = 5
+SIDES = ("first", "second")
+
+# A side, or the reason that the pair gives no preference.
+Preference = Choice | Literal["identical", "flagged", "no_majority"]
+
+
+def scored_sides(rating: RatingRecord) -> list[Sequence[int]]:
+    """The first output's scores and the second's, or nothing for a preference alone."""
+    if rating.first_scores is None or rating.second_scores is None:
+        return []
+    return [rating.first_scores, rating.second_scores]
+
+
+def adjusted_scores(rating: RatingRecord, beta: float = CONFLICT_BETA) -> list[dict[str, float]]:
+    """D1 to D4 and the total of each scored side. The rater's own ConflictScore adjusts L2's D2."""
+    sides = []
+    for scores in scored_sides(rating):
+        assert rating.pair.level is not None
+        side: dict[str, float] = {**dimension_scores(rating.pair.level, scores)}
+        if rating.pair.level == "L2":
+            assert rating.conflict is not None
+            side["D2"] = adjusted_d2(side["D2"], sum(rating.conflict), beta)
+        sides.append({**side, "total": sum(side.values())})
+    return sides
+
+
+def verdict(rating: RatingRecord, margin: float = MARGIN) -> Choice:
+    """The stated choice. With none, as from a judge, the margin decides."""
+    return rating.choice or _favoured(rating, margin)
+
+
+def vote(rating: RatingRecord, margin: float = MARGIN) -> Choice | None:
+    """The verdict, or None where the rater's own totals favour the other side by the margin."""
+    choice = verdict(rating, margin)
+    contradicted = choice in SIDES and _favoured(rating, margin) not in (choice, "tie")
+    return None if contradicted else choice
+
+
+def preferences(ratings: Iterable[RatingRecord], margin: float = MARGIN) -> dict[int, Preference]:
+    """Each rated pair's outcome, by the pair's id. Pass only the ratings that should count."""
+    by_pair: dict[int, list[RatingRecord]] = defaultdict(list)
+    flagged_items = set()
+    for rating in ratings:
+        by_pair[rating.pair.id].append(rating)
+        if rating.flagged:
+            flagged_items.add(rating.pair.item)
+
+    def outcome(of_pair: list[RatingRecord]) -> Preference:
+        if of_pair[0].pair.item in flagged_items:
+            return "flagged"
+        if of_pair[0].pair.identical:
+            return "identical"
+        leader, count = Counter(vote(rating, margin) for rating in of_pair).most_common(1)[0]
+        return leader if leader and count * 2 > len(of_pair) else "no_majority"
+
+    return {pair: outcome(of_pair) for pair, of_pair in by_pair.items()}
+
+
+def _favoured(rating: RatingRecord, margin: float) -> Choice:
+    sides = adjusted_scores(rating)
+    # Rounded, so that a lead of exactly the margin is not lost to floating point.
+    lead = round(sides[0]["total"] - sides[1]["total"], 9) if sides else 0
+    if lead == 0 or abs(lead) < margin:
+        return "tie"
+    return "first" if lead > 0 else "second"
