@@ -1,0 +1,96 @@
+"""A study's results as plain values. `low` and `high` bound a 95% interval, where there is one."""
+
+from dataclasses import dataclass
+
+from graftlab.annotation.records import StudyKind
+
+OVERALL = "Overall"
+ALL_LEVELS = "all"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float | None
+    high: float | None
+    items: int
+
+
+@dataclass(frozen=True)
+class Score(Estimate):
+    """A mean. `dimension` is D1 to D4, "total", or OVERALL, whose `level` names its L1 mode."""
+
+    system: str
+    level: str
+    dimension: str
+    conflict_beta: float
+
+
+@dataclass(frozen=True)
+class Difference(Estimate):
+    """The first system's score minus the second's, where one rater saw both side by side."""
+
+    first: str
+    second: str
+    level: str
+    dimension: str
+
+
+@dataclass(frozen=True)
+class WinRate(Estimate):
+    """The first system's share of the votes, from 0 to 1. A tie or both-bad counts half.
+
+    `votes` counts first, second, tie, both_bad and dropped. `preferences` counts the pairs by
+    the outcomes of `votes.Preference`. `level` may be ALL_LEVELS.
+    """
+
+    first: str
+    second: str
+    level: str
+    votes: dict[str, int]
+    preferences: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Bias(Estimate):
+    """How often the `side` ("longer" or "left") won, of the `choices` that picked an output."""
+
+    side: str
+    choices: int
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The results from the people, or from one judge.
+
+    `scores` and `differences` use the report's `conflict_beta`. `other_betas` repeats with 0 and
+    1 the scores that depend on it. `flagged` counts ratings; `identical` and `anchor_not_shown`
+    count pairs.
+    """
+
+    name: str
+    raters: int
+    ratings: int
+    items: int
+    pairs: int
+    flagged: int
+    identical: int
+    anchor_not_shown: int
+    scores: list[Score]
+    other_betas: list[Score]
+    differences: list[Difference]
+    win_rates: list[WinRate]
+    biases: list[Bias]
+
+
+@dataclass(frozen=True)
+class Report:
+    study: str
+    kind: StudyKind
+    systems: list[str]
+    pairs: int
+    excluded_raters: list[str]
+    conflict_beta: float
+    margin: float
+    resamples: int
+    panels: list[Panel]
