@@ -30,6 +30,7 @@ class Generation:
 
     `forwards` counts the rows that went through the model for it: guidance adds a second
     row to a step. `seconds` is the wall time until it was whole, without loading.
+    `triggers` counts the steps at which FoCore-A's trigger fired.
     """
 
     segments: tuple[Segment, ...]
@@ -38,6 +39,7 @@ class Generation:
     seconds: float = 0.0
     token_ids: tuple[int, ...] = ()
     notices: tuple[str, ...] = ()
+    triggers: int = 0
 
     @property
     def text(self) -> str:
@@ -50,6 +52,7 @@ class Generation:
             "steps": self.steps,
             "forwards": self.forwards,
             "seconds": round(self.seconds, 3),
+            "triggers": self.triggers,
             "notices": list(self.notices),
         }
 

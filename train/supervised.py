@@ -107,7 +107,7 @@ def _trainer_config(backbone: Backbone, recipe: Recipe, output: Path, save_steps
         use_cpu=on_cpu,
         bf16=backbone.precision.dtype == "bfloat16",
         fp16=backbone.precision.dtype == "float16",
-        gradient_checkpointing=not on_cpu,
+        activation_checkpointing=not on_cpu,
         dataloader_pin_memory=False,
         remove_unused_columns=False,
         dataset_kwargs={"skip_prepare_dataset": True},

@@ -1,0 +1,47 @@
+"""Answer a list of items, for the command line and the benchmarks."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+from graftlab.engine.adapter import weights_path
+from graftlab.engine.engine import Engine, LocalSystem
+from graftlab.engine.errors import InputError
+from graftlab.engine.families import DEFAULT_MODEL
+from graftlab.engine.generation import Generation, Request
+from graftlab.engine.items import Item
+
+# Enough to find rows of like length, and few enough that answers keep coming.
+_CHUNK = 32
+log = logging.getLogger(__name__)
+
+
+def load_system(
+    model: str | None, quantization: str, adapter: str | None, settings: dict[str, Any]
+) -> LocalSystem:
+    adapter = adapter or ("starter" if model in (None, DEFAULT_MODEL) else "none")
+    if adapter != "none":
+        weights_path(adapter)  # A mistyped path should not cost a load.
+    system = Engine.load(model, quantization).system(adapter, adapter, **settings)
+    described = system.provenance()
+    log.info("%s in %s, adapter %s", described["model"], described["precision"], adapter)
+    return system
+
+
+def answer_items(
+    system: LocalSystem, items: Sequence[Item], seed: int
+) -> Iterator[tuple[Item, Generation]]:
+    """In the items' order. Every item is checked before any is answered."""
+    requests = [Request(item.prompt, item.canvas, seed) for item in items]
+    for item, request in zip(items, requests, strict=True):
+        try:
+            system.check(request)
+        except InputError as error:
+            raise InputError(f"Item {item.id}: {error}" if item.id else str(error)) from error
+    with tqdm(total=len(items), unit="item", disable=len(items) == 1) as bar:
+        for first in range(0, len(items), _CHUNK):
+            answers = system.generate(requests[first : first + _CHUNK])
+            bar.update(len(answers))
+            yield from zip(items[first : first + _CHUNK], answers, strict=True)

@@ -1,0 +1,135 @@
+"""One sequence as it is denoised. Its state is plain lists on the host."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+
+from graftlab.engine.adapter import Adapter
+from graftlab.engine.backbone import Backbone
+from graftlab.engine.cache import BlockCache
+from graftlab.engine.commit import choose, plan_quotas
+from graftlab.engine.guidance import guidance_for
+from graftlab.engine.layout import Layout
+from graftlab.engine.proposal import penalise, propose
+from graftlab.engine.reader import Row
+from graftlab.engine.sampler import Sampler
+
+
+class Draft:
+    """With a `layout`, gaps may end early and the last may end the answer."""
+
+    def __init__(
+        self,
+        backbone: Backbone,
+        token_ids: Sequence[int],
+        sampler: Sampler,
+        *,
+        start: int,
+        seed: int,
+        banned: torch.Tensor,
+        adapter: Adapter | None = None,
+        layout: Layout | None = None,
+    ) -> None:
+        self.ids, self.sampler, self.layout = list(token_ids), sampler, layout
+        self._backbone, self._vocabulary = backbone, backbone.vocabulary
+        self._banned, self._adapter = banned, adapter
+        self._generator = torch.Generator().manual_seed(seed)
+        given = [p for p in range(len(self.ids)) if not self._is_open(p)]
+        self.guidance = guidance_for(sampler, given, seed)
+        self.steps = self.forwards = self.triggers = 0
+        self.seconds = 0.0
+        # The step at which each generated position was committed.
+        self.committed_at: dict[int, int] = {}
+        self._gap_of = {p: gap for gap in (layout.gaps if layout else ()) for p in gap}
+        size = sampler.block_length or max(len(self.ids) - start, 1)
+        self._windows = [range(p, p + size) for p in range(start, len(self.ids), size)]
+        self._window_steps = sampler.steps and math.ceil(sampler.steps / max(len(self._windows), 1))
+        self._open_next_window()
+
+    @property
+    def finished(self) -> bool:
+        return not self.open
+
+    def conditional_row(self) -> Row:
+        """Reads the window's open positions first, then those that guidance watches."""
+        ahead = [p for p in range(self._window.stop, len(self.ids)) if self._is_open(p)]
+        watched = self.guidance.watched(self._written(), ahead)
+        return Row(self.ids, self.open + watched, self._adapter, self._cache)
+
+    def negative_row(self) -> Row | None:
+        if not (withheld := set(self.guidance.withheld(self._written()))):
+            return None
+        ids = [self._vocabulary.mask_id if p in withheld else t for p, t in enumerate(self.ids)]
+        return Row(ids, self.open, self._adapter)
+
+    def propose(self, conditional: torch.Tensor, negative: torch.Tensor | None) -> torch.Tensor:
+        self.forwards += 1 + (negative is not None)
+        logits = conditional[: len(self.open)]
+        if negative is not None:
+            logits = logits + self.sampler.guidance_scale * (logits - negative)
+        if self._backbone.checkpoint.family.has_image_codes:
+            logits = logits[:, : self._vocabulary.size]
+        if self.sampler.frequency_penalty:
+            written = self._backbone.tensor([self.ids[p] for p in self._written()])
+            logits = penalise(logits, written, self.sampler.frequency_penalty)
+        return propose(logits, self._bans()[:, : logits.shape[1]], self.sampler, self._generator)
+
+    def commit(self, proposals: list[list[float]]) -> None:
+        tokens = {p: int(token) for p, (token, _) in zip(self.open, proposals, strict=True)}
+        confidence = {p: value for p, (_, value) in zip(self.open, proposals, strict=True)}
+        settled = (
+            self.sampler.decoder == "focore-a"
+            and self.guidance.instability(self._written()) < self.sampler.focore_tau
+        )
+        self.steps += 1
+        self.triggers += settled
+        # Right to left, so that a filler also covers what this step put after it.
+        for p in sorted(choose(self.sampler, confidence, next(self._quotas, 1), settled))[::-1]:
+            closes_gap = tokens[p] == self._vocabulary.filler_id and p in self._gap_of
+            for position in range(p, self._gap_of[p].stop if closes_gap else p + 1):
+                self.ids[position] = tokens[p]
+                self.committed_at.setdefault(position, self.steps)
+        self.open: list[int] = [p for p in self.open if self._is_open(p)]
+        if not self.open:
+            self._open_next_window()
+
+    def _open_next_window(self) -> None:
+        self.open = []
+        while self._windows and not self.open:
+            self._window = self._windows.pop(0)
+            self.open = [p for p in self._window if p < len(self.ids) and self._is_open(p)]
+        if self.open:
+            quotas = plan_quotas(self.sampler.schedule, len(self.open), self._window_steps)
+            self._quotas = iter(quotas)
+            self._cache = (
+                BlockCache(self.sampler.cache, self._window) if self.sampler.cache else None
+            )
+
+    def _bans(self) -> torch.Tensor:
+        """(open positions, vocabulary): the standing bans, less the ways to end that apply."""
+        ending = self.layout.ending if self.layout else range(0)
+        lifted = [
+            row * len(self._banned) + token
+            for row, p in enumerate(self.open)
+            for token in self._filler_at(p) + (self._vocabulary.end_ids if p in ending else [])
+        ]
+        banned = self._banned.repeat(len(self.open))
+        return banned.index_fill_(0, self._backbone.tensor(lifted), False).view(len(self.open), -1)
+
+    def _filler_at(self, position: int) -> list[int]:
+        """A gap ends only right after its last word, so padding can never flood it."""
+        gap, filler = self._gap_of.get(position), self._vocabulary.filler_id
+        if gap is None or filler is None or position == gap.start:
+            return []
+        ends_text = not any(map(self._is_open, range(gap.start, position))) and all(
+            map(self._is_open, range(position, gap.stop))
+        )
+        return [filler] if ends_text else []
+
+    def _written(self) -> list[int]:
+        """The committed positions that hold text."""
+        return [p for p in self.committed_at if self.ids[p] not in self._vocabulary.control_ids]
+
+    def _is_open(self, position: int) -> bool:
+        return self.ids[position] == self._vocabulary.mask_id
