@@ -15,10 +15,9 @@ from graftlab.annotation.alpha import (
     weighted_alpha,
     why_undefined,
 )
-from graftlab.annotation.bootstrap import interval, resample
+from graftlab.annotation.bootstrap import FEW_GROUPS, interval, resample
 
 WINNER = "winner"
-FEW_ITEMS = 20
 MAX_RATERS_LEFT_OUT = 200
 
 
@@ -144,4 +143,4 @@ def _reading(value: float, low: float | None, high: float | None, groups: int) -
             words.append(f"could be {band(low)}")
         elif band(high) != band(value):
             words.append(f"could be {band(high)}")
-    return "; ".join(words + ["few items"] * (groups < FEW_ITEMS))
+    return "; ".join(words + ["few items"] * (groups < FEW_GROUPS))

@@ -46,6 +46,9 @@ def alpha(units: np.ndarray, values: np.ndarray, metric: Metric) -> float:
 
 
 def alpha_from_sums(units: np.ndarray, values: np.ndarray, metric: Metric) -> float:
+    if metric == "ordinal":
+        _, codes, totals = np.unique(values, return_inverse=True, return_counts=True)
+        values, metric = (totals.cumsum() - totals / 2)[codes], "interval"
     one_group = np.zeros(units.max() + 1, dtype=np.intp)
     return float(weighted_alpha(units, values, metric, one_group)(np.ones((1, 1)))[0])
 
@@ -57,17 +60,16 @@ def weighted_alpha(
     if metric == "interval":
         return _interval_alpha(units, values, group_of_unit)
     domain, counts = _value_counts(units, values)  # (values,), (units, values)
-    sizes = counts.sum(axis=1)
     if metric == "ordinal":
-        return lambda weights: _ordinal_alpha(weights[:, group_of_unit], counts, sizes)
+        return _ordinal_alpha(counts, group_of_unit)
     if metric == "nominal":
         distance = 1 - np.eye(len(domain))
     else:
         distance = _divide(domain[:, None] - domain, domain[:, None] + domain, 0) ** 2
-    within = np.einsum("uv,uv->u", counts @ distance, counts) / (sizes - 1)
+    within = np.einsum("uv,uv->u", counts @ distance, counts) / (counts.sum(axis=1) - 1)
 
     def statistic(weights: np.ndarray) -> np.ndarray:
-        weights = weights[:, group_of_unit]
+        weights = weights.take(group_of_unit, axis=1)
         totals = weights @ counts
         between = ((totals @ distance) * totals).sum(axis=1)
         return _alpha(totals.sum(axis=1), weights @ within, between)
@@ -90,13 +92,23 @@ def _interval_alpha(units: np.ndarray, values: np.ndarray, group_of_unit: np.nda
     return statistic
 
 
-def _ordinal_alpha(weights: np.ndarray, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def _ordinal_alpha(counts: np.ndarray, group_of_unit: np.ndarray) -> Statistic:
     """Ordinal alpha is interval alpha on the midranks, which each resample sets anew."""
-    totals = weights @ counts  # (resamples, values)
-    size = totals.sum(axis=1)
-    ranks = totals.cumsum(axis=1) - totals / 2 - size[:, None] / 2  # their mean is 0
-    within = (sizes * (ranks**2 @ counts.T) - (ranks @ counts.T) ** 2) / (sizes - 1)
-    return _alpha(size, (weights * within).sum(axis=1), size * (totals * ranks**2).sum(axis=1))
+    sizes = counts.sum(axis=1)
+
+    def statistic(group_weights: np.ndarray) -> np.ndarray:
+        weights = group_weights.take(group_of_unit, axis=1)
+        totals = weights @ counts  # (resamples, values)
+        size = totals.sum(axis=1)
+        ranks = totals.cumsum(axis=1) - totals / 2 - size[:, None] / 2  # their mean is 0
+        square = (totals * ranks**2).sum(axis=1)
+        weights /= sizes - 1
+        sums = ranks @ counts.T  # (resamples, units)
+        within = square + ((weights @ counts) * ranks**2).sum(axis=1)
+        within -= np.einsum("ru,ru,ru->r", weights, sums, sums)
+        return _alpha(size, within, size * square)
+
+    return statistic
 
 
 def _alpha(size: np.ndarray, within: np.ndarray, between: np.ndarray) -> np.ndarray:

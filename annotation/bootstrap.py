@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 RESAMPLES = 1000
+FEW_GROUPS = 20  # below this, percentile intervals run narrow
 _BATCH_WEIGHTS = 1_000_000
 
 # Weights (resamples, groups), each the number of times that a group was drawn, to estimates

@@ -45,7 +45,10 @@ def bounds(low: float | None, high: float | None, pattern: str = ".2f") -> str:
 
 
 def to_json(data: object) -> str:
-    return json.dumps(data, indent=2, ensure_ascii=False, allow_nan=False)
+    """To 12 decimals: the digits past those change with the machine and the order of sums."""
+    exact = json.dumps(data, allow_nan=False)
+    rounded = json.loads(exact, parse_float=lambda text: round(float(text), 12) + 0.0)
+    return json.dumps(rounded, indent=2, ensure_ascii=False)
 
 
 def lay_out(sections: Sequence[Section], format: Format) -> str:
@@ -113,15 +116,16 @@ def _latex(section: Section) -> str:
 
     columns = "".join("r" if right else "l" for right in _holds_figures(section))
     lines = [
-        r"\begin{table*}",
+        r"\begin{table*}  % needs \usepackage{booktabs,graphicx}",
         r"\centering\small",
+        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
         rf"\begin{{tabular}}{{{columns}}}",
         r"\toprule",
         line(section.header),
         r"\midrule",
         *map(line, section.rows),
         r"\bottomrule",
-        r"\end{tabular}",
+        r"\end{tabular}}",
         rf"\caption{{{escape(f'{section.title}. {section.note}'.strip())}}}",
         r"\end{table*}",
     ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
+from graftlab.annotation.bootstrap import FEW_GROUPS
 from graftlab.annotation.formats import ABSENT, Format, Section, bounds, lay_out, number, to_json
 from graftlab.annotation.report_data import OVERALL, Estimate, Panel, Report, Score
 
@@ -40,6 +41,8 @@ def _coverage(report: Report) -> Section:
         f"Excluded raters: {', '.join(report.excluded_raters) or 'none'}. "
         f"Brackets hold 95% bootstrap intervals, from {report.resamples} resamples of the items."
     )
+    if any(wins.items < FEW_GROUPS for panel in report.panels for wins in panel.win_rates):
+        note += f" Those that rest on fewer than {FEW_GROUPS} items tend to be too narrow."
     return Section(f"Study {report.study}", header, rows, note)
 
 

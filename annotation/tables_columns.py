@@ -1,6 +1,7 @@
 """Work out which column of a table of scores holds what."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,9 +22,18 @@ ROLES = {
     "level": ["level"],
     "group": ["group", "groupid"],
 }
-SUMMARIES = {"total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median"}
+SUMMARIES = {
+    *("total", "totals", "grandtotal", "subtotal", "sum", "mean", "average", "avg", "median"),
+    *("sd", "std", "stdev", "majority", "consensus"),
+}
 _REMARKS = {"note", "notes", "comment", "comments", "text", "prompt", "date", "time", "timestamp"}
-_DERIVED = SUMMARIES | {"sd", "std", "min", "max", "majority", "consensus"}
+# With no column of a name above, the first holds the items if it is unnamed, as R and pandas
+# leave it, or named like this.
+_ITEM_LIKE = re.compile(
+    r"|#|no\.?|.*[\W_]id|(?-i:.*[a-z]I[dD])|case|doc|document|file|image|name|output|pair|prompt"
+    r"|question|response|sentence|task|text",
+    re.IGNORECASE,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -45,25 +55,24 @@ def find_columns(header: Sequence[str]) -> Columns:
             if keys.count(name) > 1:
                 raise InputError(f"two columns are named {name}. Rename or remove one.")
             roles[role] = keys.index(name)
-    if "item" not in roles and not keys[0]:
-        roles["item"] = 0  # row names, as R and pandas write them
     if "item" not in roles:
-        raise _missing("item", header)
+        if 0 in roles.values() or not _ITEM_LIKE.fullmatch(header[0]):
+            raise _missing("item", header)
+        roles["item"] = 0
     if "score" in roles:
         if "annotator" not in roles:
             raise _missing("annotator", header)
-        return Columns(roles, [roles.pop("score")], None)
-    if "annotator" in roles and keys[roles["annotator"]] == "judge":
-        del roles["annotator"]  # beside a column of people's scores, it holds a judge's
-    if "annotator" in roles and "dimension" in roles:
-        raise _missing("score", header)
-    spread = "dimension" if "annotator" in roles else "annotator"
-    ignored = {"", *_REMARKS, *ROLES["item"], *(_DERIVED if spread == "annotator" else ())}
-    free = [index for index in range(len(keys)) if index not in roles.values()]
-    scores = [index for index in free if keys[index] not in ignored]
-    if not scores:
-        raise _missing("score", header)
-    if left_out := [header[index] for index in free if index not in scores and header[index]]:
+        scores, spread = [roles.pop("score")], None
+    else:
+        if "annotator" in roles and keys[roles["annotator"]] == "judge":
+            del roles["annotator"]  # beside a column of people's scores, it holds a judge's
+        spread = "dimension" if "annotator" in roles else "annotator"
+        ignored = {"", *_REMARKS, *ROLES["item"], *(SUMMARIES if spread == "annotator" else ())}
+        scores = [i for i, key in enumerate(keys) if key not in ignored and i not in roles.values()]
+        if spread in roles or not scores:
+            raise _missing("score", header)
+    used = {*roles.values(), *scores}
+    if left_out := [name for index, name in enumerate(header) if name and index not in used]:
         logger.info("Left out the columns %s.", ", ".join(left_out))
     return Columns(roles, scores, spread)
 

@@ -1,7 +1,6 @@
 """Read a table of scores, long or wide, into one set for each level and dimension."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -13,14 +12,16 @@ import numpy as np
 from graftlab.annotation.agreement import WINNER, Scores, numbered
 from graftlab.annotation.alpha import Metric
 from graftlab.annotation.tables import Table, column_key, read_table
-from graftlab.annotation.tables_columns import ROLES, SUMMARIES, Columns, find_columns
-from graftlab.annotation.tables_numbers import (
+from graftlab.annotation.tables_cells import (
     decimal_marks,
+    is_error,
     is_missing,
     is_number,
+    name_key,
     plain,
     to_number,
 )
+from graftlab.annotation.tables_columns import ROLES, SUMMARIES, Columns, find_columns
 from graftlab.engine.errors import InputError
 
 MAX_SCORES = 2_000_000
@@ -29,10 +30,11 @@ logger = logging.getLogger(__name__)
 
 
 class _Entry(NamedTuple):
-    """One score. Names are in their `plain` form, and empty where the table has none."""
+    """One score. Names are in their `name_key` form, and empty where the table has none."""
 
     row: int
     column: int
+    typed: str
     score: str
     item: str
     annotator: str
@@ -56,7 +58,7 @@ class _Names:
 
     def key(self, cell: str) -> str:
         if cell not in self.keys:
-            key = self.keys[cell] = re.sub(r"^(\d+)\.0$", r"\1", plain(cell))
+            key = self.keys[cell] = name_key(cell)
             if self.shown.setdefault(key, cell.strip()) != cell.strip():
                 self.merged[cell.strip()] = self.shown[key]
         return self.keys[cell]
@@ -65,7 +67,7 @@ class _Names:
 def read_scores(path: Path, metric: Metric = "interval") -> list[Scores]:
     """A dimension named winner is nominal, whatever the `metric`."""
     table = read_table(path, [name for names in ROLES.values() for name in names])
-    names = {role: _Names() for role in _Entry._fields[3:]}
+    names = {role: _Names() for role in _Entry._fields[4:]}
     try:
         columns = find_columns(table.header)
     except InputError as error:
@@ -108,11 +110,13 @@ def _entries(
             score = tidy(cells[column])
             if not is_missing(score, labels=_metric_of(keys["dimension"], metric) == "nominal"):
                 count += 1
-                yield _Entry(row, column, score, **keys)
+                yield _Entry(row, column, cells[column], score, **keys)
         if count == before:
             unscored.append(row)
         elif empty := next((role for role in needed if not keys[role]), None):
             raise _RowError(row, f"the {empty} is empty. Fill it in on every row.")
+        elif keys["item"] in ("nan", "n/a", "#n/a") or is_error(keys["item"]):
+            raise _RowError(row, f"{cells[columns.roles['item']]!r} is not an item. Fill it in.")
         if count > MAX_SCORES:
             raise _RowError(row, f"the limit is {MAX_SCORES:,} scores. Split the table by level.")
     if unscored:
@@ -201,17 +205,17 @@ def _check_repeats(entries: list[_Entry], names: dict[str, _Names]) -> None:
 
 def _values(entries: list[_Entry], metric: Metric, marks: set[str]) -> np.ndarray:
     read: dict[str, float | str] = {}
-    for row, _, text, *_ in entries:
+    for row, _, typed, text, *_ in entries:
         if text in read:
             continue
         try:
-            if metric == "nominal":
+            if metric == "nominal" and not is_error(text):
                 read[text] = str(to_number(text, marks)) if is_number(text) else text
                 continue
             value = read[text] = to_number(text, marks)
             if metric == "ratio" and value < 0:
                 raise InputError("is below 0, where a ratio scale ends. Use --metric interval.")
         except InputError as error:
-            raise _RowError(row, f"the score {text[:40]!r} {error}") from error
+            raise _RowError(row, f"the score {typed[:40]!r} {error}") from error
     values = [read[entry.score] for entry in entries]
     return numbered(values)[0] if metric == "nominal" else np.array(values)

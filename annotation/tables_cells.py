@@ -1,4 +1,4 @@
-"""Read a table's scores as numbers, with a decimal point or a decimal comma."""
+"""Read a table's cells as names, and as numbers with a decimal point or a decimal comma."""
 
 import re
 import unicodedata
@@ -11,6 +11,7 @@ LARGEST = 1e15
 _NO_LABEL = {"", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null"}
 _NO_NUMBER = _NO_LABEL | {"none", "-", "--", "–", "—", "."}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII)
+_SPREADSHEET_NUMBER = re.compile(r"\d{1,15}[.,]00?|\d([.,]\d+)?e\+\d\d", re.ASCII)
 _COULD_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 
 
@@ -18,6 +19,19 @@ def plain(cell: str) -> str:
     """The cell without what cannot be seen or does not matter: spacing, letter case, width."""
     text = re.sub("[\u200b\ufeff]", "", unicodedata.normalize("NFKC", cell))
     return " ".join(text.replace("−", "-").split()).casefold()
+
+
+def name_key(cell: str) -> str:
+    """The same for every spelling of a name: `Ann.` is `ann`, and `12.0` and `1.2E+01` are `12`."""
+    text = plain(cell)
+    if _SPREADSHEET_NUMBER.fullmatch(text):
+        return f"{float(text.replace(',', '.')):.15g}"
+    return text.removesuffix(".") or text
+
+
+def is_error(text: str) -> bool:
+    """Whether a spreadsheet put this where a formula failed."""
+    return re.fullmatch(r"#(div/0|value|ref|num|null|spill)!|#name\?", text) is not None
 
 
 def is_missing(text: str, *, labels: bool) -> bool:
@@ -35,6 +49,8 @@ def decimal_marks(texts: Iterable[str]) -> set[str]:
 
 
 def to_number(text: str, marks: set[str]) -> float:
+    if is_error(text):
+        raise InputError("is a spreadsheet's error. Correct it or leave it empty.")
     if not is_number(text):
         raise InputError(
             "is not a number. Correct it or leave it empty. If the scores are labels, "

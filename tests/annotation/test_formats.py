@@ -1,0 +1,44 @@
+import html
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from graftlab.annotation.formats import Section, lay_out, number
+
+MARKUP = st.lists(st.sampled_from([*"\\`*_<>|&~$[]()!#a", "&amp;", "<b>"]), min_size=1).map("".join)
+
+
+def table(text, format):
+    return lay_out([Section("Title", ["Name", "Alpha"], [[text, "-0.50"]])], format)
+
+
+@settings(max_examples=60)
+@given(MARKUP)
+def test_text_stays_text_in_markdown(text):
+    page = MarkdownIt().enable(["table", "strikethrough"]).render(table(text, "markdown"))
+    cells = re.findall(r"<td[^>]*>([^<]*)</td>", page)
+    assert list(map(html.unescape, cells)) == [text, "-0.50"]
+
+
+def test_text_stays_text_in_latex():
+    assert (
+        r"{[}a{]} \textbackslash{}input\{x\} 5\% \& \$\_\# & $-$0.50 \\"
+        in table(r"[a] \input{x} 5% & $_#", "latex").splitlines()
+    )
+
+
+def test_a_plain_table_lines_up_and_holds_no_control_characters():
+    assert table("評価\n\x1b[0m", "table").splitlines() == [
+        "Title",
+        "Name      Alpha",
+        "--------  -----",
+        "評価 [0m  -0.50",
+    ]
+
+
+@pytest.mark.parametrize(("value", "text"), [(-0.001, "0.00"), (None, "n/a"), (-0.5, "-0.50")])
+def test_numbers(value, text):
+    assert number(value) == text
