@@ -169,7 +169,7 @@ def _win_rates(ratings: list[RatingRecord], systems: Sequence[str]) -> Iterator[
         for name in (*LEVELS, ALL_LEVELS):
             cast = groups[first, second, name]
             if wins := [(pair.item, worth[vote]) for pair, vote in cast if vote]:
-                tally = Counter(vote or "dropped" for _, vote in cast)
+                tally: Counter[str] = Counter(vote or "dropped" for _, vote in cast)
                 outcomes = Counter(preferences[id_] for id_ in {pair.id for pair, _ in cast})
                 yield WinRate(
                     first=first,

@@ -57,7 +57,9 @@ def _find_header(rows: Iterable[Row], keys: set[str]) -> tuple[tuple[int, int], 
         cells = row[1]
         width = max((index for index, cell in enumerate(cells, 1) if cell.strip()), default=0)
         fit = (len(keys & set(map(column_key, cells))), width)
-        if fit > best[0] and not (_is_comment(cells) and not fit[0]):
+        # An item may be called "sample": a row with numbers must be wider to pass for the header.
+        is_data = width <= best[0][1] and any(cell.strip()[:1].isdigit() for cell in cells)
+        if fit > best[0] and not is_data and (fit[0] or not _is_comment(cells)):
             best = (fit, row)
     return best
 
@@ -82,7 +84,8 @@ def _is_name(cell: str, name: str) -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    return bool(cells) and re.match(r"#(?!\d)", cells[0]) is not None
+    """`#1` and `#a` with cells beside them are ids."""
+    return bool(cells) and re.match(r"#+ \D" if len(cells) > 1 else "#", cells[0]) is not None
 
 
 def _text_rows(path: Path, keys: set[str]) -> RowSource:

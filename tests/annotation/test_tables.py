@@ -72,6 +72,8 @@ SAME_TABLE = {
     "column for each dimension": "item,rater,Score \n" + BODY.replace(",score", ""),
     "row names": WIDE.replace("item", ""),
     "own name for items": WIDE.replace("item", "poem_id"),
+    "item named like a column": WIDE.replace("item", "word_id").replace("\n4,", "\nsample,"),
+    "numbered items, short row": "#,Zoë,two\n#a,1,1.5\n#b,3,4\n#c,5,5\n#d,2\n",
     "sums and notes": "item,Zoë,two,Mean,why\n1,1,1.5,1,odd\n2,3,4,3\n3,5,5,5\n4,2\nTotal,11,10\n",
     "xlsx": workbook(About="Read me\nScores from 1 to 5", Scores="Round 2\n\n" + LONG),
     "wide xlsx": workbook(Scores=WIDE),
