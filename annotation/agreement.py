@@ -105,7 +105,7 @@ def measure(scores: Scores) -> Agreement:
     group_of_unit[units] = np.unique(scores.groups[keep], return_inverse=True)[1]
     groups = int(group_of_unit.max()) + 1
     statistic = weighted_alpha(units, values, metric, group_of_unit)
-    result.low, result.high = interval(resample(statistic, groups, width=result.units))
+    result.low, result.high = interval(resample(statistic, groups, width=result.units), groups)
     result.reading = _reading(result.alpha, result.low, result.high, groups)
     result.fleiss_kappa = coefficients.fleiss_kappa(units, values)
     if metric != "nominal":

@@ -1,12 +1,14 @@
 """Percentile bootstrap intervals, from resamples of whole groups."""
 
 from collections.abc import Callable
+from statistics import NormalDist
 
 import numpy as np
 
 RESAMPLES = 1000
-FEW_GROUPS = 20  # below this, percentile intervals run narrow
+FEW_GROUPS = 20  # below this, intervals still run somewhat narrow
 _BATCH_WEIGHTS = 1_000_000
+_Z = NormalDist().inv_cdf(0.975)
 
 # Weights (resamples, groups), each the number of times that a group was drawn, to estimates
 # (resamples,) or (resamples, figures). An undefined estimate is NaN.
@@ -29,18 +31,29 @@ def resample(statistic: Statistic, groups: int, seed: int = 0, width: int = 0) -
     return np.concatenate(estimates) * (1 if groups > 1 else np.nan)
 
 
-def interval(estimates: np.ndarray) -> tuple[float, float] | tuple[None, None]:
-    """The middle 95% of the defined estimates, unless most are undefined."""
+def interval(estimates: np.ndarray, groups: int) -> tuple[float, float] | tuple[None, None]:
+    """A 95% interval from the resamples of `groups` groups, unless most are undefined.
+
+    Plain percentiles run narrow on small samples, so these are moved outward to where Student's
+    t would put them: the expanded percentile interval.
+    """
     defined = estimates[np.isfinite(estimates)]
-    if len(defined) * 2 < len(estimates):
+    if groups < 2 or len(defined) * 2 < len(estimates):
         return None, None
-    low, high = np.quantile(defined, [0.025, 0.975])
+    tail = NormalDist().cdf(-_student_t(groups - 1) * (groups / (groups - 1)) ** 0.5)
+    low, high = np.quantile(defined, [tail, 1 - tail])
     return float(low), float(high)
 
 
 def wilson(share: float, count: int) -> tuple[float, float]:
     """Wilson's 95% interval for a share of `count` independent trials."""
-    pull = 1.959964**2 / count
+    pull = _Z**2 / count
     reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
     low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
     return min(max(0.0, low), share), max(min(1.0, high), share)
+
+
+def _student_t(freedom: int) -> float:
+    """The 97.5th percentile, from its series. Scipy would take longer to load than all else."""
+    first, second = (_Z**3 + _Z) / 4, (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96
+    return _Z + first / freedom + second / freedom**2

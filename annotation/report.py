@@ -40,7 +40,7 @@ def build_report(records: StudyRecords) -> Report:
     if not records.unblinded:
         raise InputError(
             f"The study {records.name!r} is still blind, so it has no results by system yet. "
-            "Close or unblind it in the Admin tab first."
+            "Once rating is done, close the study and unblind it."
         )
     panels = people_panels(records) | judge_panels(records)
     return Report(
@@ -92,7 +92,7 @@ class _Means:
     items: int
 
     def figure(self, column: int) -> dict[str, Any]:
-        low, high = interval(self.resampled[:, column])
+        low, high = interval(self.resampled[:, column], self.items)
         return {"value": float(self.values[column]), "low": low, "high": high, "items": self.items}
 
 
@@ -203,7 +203,8 @@ def _share(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
     items = np.unique(names, return_inverse=True)[1]
     won, played = np.bincount(items, values), np.bincount(items)
     value = float(won.sum() / played.sum())
-    low, high = interval(resample(lambda weights: weights @ won / (weights @ played), len(won)))
+    shares = resample(lambda weights: (weights @ won) / (weights @ played), len(won))
+    low, high = interval(shares, len(won))
     if low is not None and low == high:
         low, high = wilson(value, len(won))  # a clean sweep of a few items is no certainty
     return {"value": value, "low": low, "high": high, "items": len(won)}

@@ -1,0 +1,69 @@
+"""From ratings entered blind, through the database, to agreement and the report."""
+
+import json
+
+import pytest
+
+from graftlab.annotation import desk, raters, studies
+from graftlab.annotation.answers import Answer
+from graftlab.annotation.creation import StudyPlan, create_study
+from graftlab.annotation.loading import load_records
+from graftlab.annotation.report import build_report
+from graftlab.annotation.starter_items import starter_items
+from graftlab.annotation.store import Store
+from graftlab.annotation.systems import Imported
+from graftlab.cli import main
+
+POINTS = {"middling": 2, "weakest": 1, "strongest": 4}  # on every criterion, and in stars
+
+
+def rate_everything(store, token):
+    """Score each output by its count of stars, as a rater who sees only the text."""
+    page = desk.current(store, token, begin=True)
+    while page["stage"] == "rate":
+        shown = page["pair"]
+        keys = [criterion["key"] for criterion in shown["criteria"]]
+        if "outputs" not in shown:
+            entry = desk.Entry(key=shown["key"], conflict=dict.fromkeys(keys, 20))
+            page = desk.lock_conflict(store, token, entry)
+            continue
+        stars = {side: json.dumps(text).count("*") for side, text in shown["outputs"].items()}
+        scores = {side: dict.fromkeys(keys, count) for side, count in stars.items()}
+        entry = desk.Entry(key=shown["key"], scores=scores, choice=max(stars, key=stars.get))
+        page = desk.submit(store, token, entry)
+
+
+def test_every_score_ends_up_with_its_own_system(tmp_path, capsys):
+    items = starter_items("evaluate")[:4]
+    systems = [
+        Imported(name, {item.id: Answer("*" * stars, None) for item in items})
+        for name, stars in POINTS.items()
+    ]
+    with Store(tmp_path, create=True) as store:
+        create_study(store, StudyPlan("pilot", items, systems, raters_per_pair=2))
+        for token in raters.invite(store, "pilot", unnamed=6).values():
+            rate_everything(store, token)
+
+        assert main(["agreement", "--home", str(tmp_path), "--study", "pilot", "--json"]) == 0
+        printed = capsys.readouterr().out
+        assert not any(name in printed for name in POINTS)
+        rows = json.loads(printed)["rows"]
+        assert [row["alpha"] for row in rows if row["dimension"] == "total"] == [1] * 4
+        assert [row["raw_agreement"] for row in rows if row["dimension"] == "winner"] == [1] * 3
+
+        studies.set_closed(store, "pilot", True)
+        studies.unblind(store, "pilot")
+    (panel,) = build_report(load_records(tmp_path)).panels
+    assert panel.ratings == 24
+    for score in panel.scores:
+        if score.dimension == "Overall":
+            points = POINTS[score.system]
+            adjustment = (25 - 3 * points) * 0.6 * 0.5
+            assert score.value == pytest.approx(((12 + 10 + 10) * points + adjustment) / 3)
+    assert {(w.first, w.second): w.value for w in panel.win_rates if w.level == "all"} == {
+        ("middling", "weakest"): 1,
+        ("middling", "strongest"): 0,
+        ("weakest", "strongest"): 0,
+    }
+    assert panel.biases[0].value == 1
+    assert sum(score.dimension == "Overall" for score in panel.scores) == 6
