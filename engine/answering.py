@@ -14,7 +14,7 @@ from graftlab.engine.generation import Generation, Request
 from graftlab.engine.items import Item
 
 # Enough to find rows of like length, and few enough that answers keep coming.
-_CHUNK = 32
+_CHUNK = 24
 log = logging.getLogger(__name__)
 
 

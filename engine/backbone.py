@@ -99,6 +99,8 @@ def _load_weights(checkpoint: Checkpoint, precision: Precision) -> Any:
             f"{len(wrong)} are missing or unexpected, such as {wrong[0]}. "
             "Choose a checkpoint that has its language-model head."
         )
+    # peft records this in an adapter, where a path in the download cache would mean nothing.
+    model.name_or_path = model.config.name_or_path = checkpoint.name
     for module in model.modules():
         # This fast path repacks NF4 weights on the first forward, which corrupts gradients.
         if hasattr(module, "support_avx512bf16_for_cpu"):

@@ -25,17 +25,24 @@ def plan_quotas(schedule: str, masks: int, steps: int | None) -> list[int]:
     return [quota for quota in quotas if quota]
 
 
-def choose(sampler: Sampler, confidence: dict[int, float], quota: int, settled: bool) -> list[int]:
-    """The positions to commit, most confident first. `settled` is FoCore-A's trigger."""
-    ranked = sorted(confidence, key=lambda position: -confidence[position])
+def choose(
+    sampler: Sampler, proposals: dict[int, tuple[int, float]], quota: int, settled: bool
+) -> list[int]:
+    """The positions to commit, given each one's token and confidence.
+
+    `settled` is FoCore-A's trigger.
+    """
+    ranked = sorted(proposals, key=lambda position: -proposals[position][1])
     if (threshold := sampler.commit_threshold) is not None:
-        return ranked[: max(1, sum(value >= threshold for value in confidence.values()))]
-    if not settled:
-        return ranked[:quota]
-    nearby = [
-        position
-        for position in ranked[quota:]
-        if abs(position - ranked[0]) <= sampler.focore_window
-        and not 0 <= confidence[position] < sampler.focore_floor
-    ]
-    return ranked[:quota] + nearby[: sampler.focore_extra]
+        return ranked[: max(1, sum(value >= threshold for _, value in proposals.values()))]
+    chosen = ranked[:quota]
+    for position in ranked[quota:] if settled else ():
+        token, confidence = proposals[position]
+        near = abs(position - ranked[0]) <= sampler.focore_window
+        # Entropy is a negative confidence, which no floor applies to.
+        doubtful = 0 <= confidence < sampler.focore_floor
+        # Two positions that propose one token are rivals for it: keeping both would stutter.
+        rival = any(token == proposals[other][0] for other in chosen)
+        if near and not doubtful and not rival and len(chosen) < quota + sampler.focore_extra:
+            chosen.append(position)
+    return chosen

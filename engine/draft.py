@@ -11,7 +11,7 @@ from graftlab.engine.cache import BlockCache
 from graftlab.engine.commit import choose, plan_quotas
 from graftlab.engine.guidance import guidance_for
 from graftlab.engine.layout import Layout
-from graftlab.engine.proposal import penalise, propose
+from graftlab.engine.proposal import copied_runs, penalise, propose
 from graftlab.engine.reader import Row
 from graftlab.engine.sampler import Sampler
 
@@ -73,11 +73,12 @@ class Draft:
         if self.sampler.frequency_penalty:
             written = self._backbone.tensor([self.ids[p] for p in self._written()])
             logits = penalise(logits, written, self.sampler.frequency_penalty)
+        if self.sampler.copy_penalty:
+            logits = logits - self.sampler.copy_penalty * self._copy_lengths(logits)
         return propose(logits, self._bans()[:, : logits.shape[1]], self.sampler, self._generator)
 
     def commit(self, proposals: list[list[float]]) -> None:
-        tokens = {p: int(token) for p, (token, _) in zip(self.open, proposals, strict=True)}
-        confidence = {p: value for p, (_, value) in zip(self.open, proposals, strict=True)}
+        offers = {p: (int(row[0]), row[1]) for p, row in zip(self.open, proposals, strict=True)}
         settled = (
             self.sampler.decoder == "focore-a"
             and self.guidance.instability(self._written()) < self.sampler.focore_tau
@@ -85,10 +86,11 @@ class Draft:
         self.steps += 1
         self.triggers += settled
         # Right to left, so that a filler also covers what this step put after it.
-        for p in sorted(choose(self.sampler, confidence, next(self._quotas, 1), settled))[::-1]:
-            closes_gap = tokens[p] == self._vocabulary.filler_id and p in self._gap_of
+        for p in sorted(choose(self.sampler, offers, next(self._quotas, 1), settled))[::-1]:
+            token, _ = offers[p]
+            closes_gap = token == self._vocabulary.filler_id and p in self._gap_of
             for position in range(p, self._gap_of[p].stop if closes_gap else p + 1):
-                self.ids[position] = tokens[p]
+                self.ids[position] = token
                 self.committed_at.setdefault(position, self.steps)
         self.open: list[int] = [p for p in self.open if self._is_open(p)]
         if not self.open:
@@ -105,6 +107,18 @@ class Draft:
             self._cache = (
                 BlockCache(self.sampler.cache, self._window) if self.sampler.cache else None
             )
+
+    def _copy_lengths(self, logits: torch.Tensor) -> torch.Tensor:
+        sources = self.layout.unrepeatable if self.layout else self._written()
+        runs = {
+            row * logits.shape[1] + token: length
+            for row, p in enumerate(self.open)
+            for token, length in copied_runs(
+                self.ids, p, sources, self._vocabulary.control_ids
+            ).items()
+        }
+        cells, lengths = self._backbone.tensor([list(runs), list(runs.values())])
+        return torch.zeros_like(logits).put_(cells, lengths.float())
 
     def _bans(self) -> torch.Tensor:
         """(open positions, vocabulary): the standing bans, less the ways to end that apply."""

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -225,7 +225,7 @@ class LocalSystem:
     sampler: Sampler
 
     def provenance(self) -> dict[str, Any]:
-        return {**self.engine.describe(self.adapter), "settings": asdict(self.sampler)}
+        return {**self.engine.describe(self.adapter), "settings": self.sampler.in_effect()}
 
     def check(self, request: Request) -> None:
         """Raise what `generate` would, without running the model."""

@@ -46,6 +46,7 @@ MODERNBERT = Family(
         block_length=8,
         temperature=0.5,
         frequency_penalty=0.5,
+        copy_penalty=1.0,
         suppress_tags=True,
     ),
     lora_targets=("Wqkv", "Wo", "Wi"),

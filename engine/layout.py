@@ -28,6 +28,15 @@ class Layout:
         return [span for part, span in parts if isinstance(part, Gap)]
 
     @property
+    def unrepeatable(self) -> list[int]:
+        """The answer's positions, less the include anchors, whose words are meant to come again."""
+        parts = zip(self.canvas.parts, self.spans, strict=True)
+        spans = [
+            s for part, s in parts if not (isinstance(part, Anchor) and part.kind == "include")
+        ]
+        return [position for span in spans for position in span]
+
+    @property
     def ending(self) -> range:
         """Where the answer may end: the gap that nothing typed follows."""
         return self.spans[-1] if isinstance(self.canvas.parts[-1], Gap) else range(0)
@@ -105,13 +114,12 @@ def _fit_gaps(wanted: list[int], taken: int, cap: int) -> list[int]:
         )
     if sum(wanted) <= room:
         return wanted
-    # Each gap keeps one token and shares the rest in proportion; rounding a running total
-    # makes the sizes add up exactly.
-    spare, excess = room - open_gaps, sum(wanted) - open_gaps
-    sizes, running, given = [], 0, 0
-    for size in wanted:
-        running += max(size - 1, 0)
-        share = running * spare // excess - given
-        given += share
-        sizes.append(share + (size > 0))
+    exact = [size * room / sum(wanted) for size in wanted]
+    sizes = [max(int(share), 1) if share else 0 for share in exact]
+    while spare := room - sum(sizes):
+        # Rounding left some room over, or keeping a token in every gap took too much.
+        if spare > 0:
+            sizes[max(range(len(sizes)), key=lambda i: exact[i] - sizes[i])] += 1
+        else:
+            sizes[sizes.index(max(sizes))] -= 1
     return sizes

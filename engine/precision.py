@@ -56,10 +56,5 @@ def choose_precision(
         dtype = "bfloat16" if torch.cuda.is_bf16_supported(False) else "float16"
     elif dtype == "auto":
         # A large model is stored in bfloat16; float32 would only double its memory.
-        dtype = "bfloat16" if large or cpu_has_bfloat16() else "float32"
+        dtype = "bfloat16" if large else "float32"
     return Precision(device, dtype, quantization)
-
-
-def cpu_has_bfloat16() -> bool:
-    features = torch.cpu.get_capabilities()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))

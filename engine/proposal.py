@@ -51,6 +51,24 @@ def penalise(logits: torch.Tensor, written: torch.Tensor, penalty: float) -> tor
     return logits - penalty * counts
 
 
+def copied_runs(
+    ids: list[int], position: int, sources: list[int], skip: set[int]
+) -> dict[int, int]:
+    """The tokens that would go on with a copy at `position`, and how long that copy is so far."""
+    runs: dict[int, int] = {}
+    for source in sources:
+        length = 0
+        while (
+            length < min(position, source)
+            and ids[position - length - 1] == ids[source - length - 1]
+            and ids[position - length - 1] not in skip
+        ):
+            length += 1
+        if ids[source] not in skip and length > runs.get(ids[source], 0):
+            runs[ids[source]] = length
+    return runs
+
+
 def propose(
     logits: torch.Tensor, banned: torch.Tensor, sampler: Sampler, generator: torch.Generator
 ) -> torch.Tensor:

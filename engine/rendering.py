@@ -35,13 +35,15 @@ def to_cells(
     cells: list[Cell] = []
     pending: list[int] = []
     for position in gap:
-        token, text = ids[position], ""
-        if token in vocabulary.control_ids or token == vocabulary.mask_id:
+        token = ids[position]
+        is_text = token != vocabulary.mask_id and token not in vocabulary.control_ids
+        pending = [*pending, token] if is_text else []
+        text = vocabulary.decode(pending)
+        if text.endswith("\ufffd"):
+            text = ""
+        else:
             pending = []
-        elif not (text := vocabulary.decode(pending := [*pending, token])).endswith("\ufffd"):
-            pending = []
-        step = committed_at.get(position, 0)
-        cells.append((None if token == vocabulary.mask_id else "" if pending else text, step))
+        cells.append((None if token == vocabulary.mask_id else text, committed_at.get(position, 0)))
     return cells
 
 

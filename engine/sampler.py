@@ -1,7 +1,7 @@
 """The settings of a generation."""
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
 from graftlab.engine.errors import InputError
@@ -11,6 +11,7 @@ DEFAULT_CFG_SCALE = 0.5
 DEFAULT_THRESHOLD = 0.9
 MAX_SEED = 2**63 - 1
 
+_FOCORE_A = ("focore_tau", "focore_extra", "focore_window", "focore_floor")
 _CHOICES = {
     "decoder": (None, *DECODERS),
     "remasking": ("low_confidence", "maskgit_plus", "topk_margin", "entropy"),
@@ -28,6 +29,7 @@ _RANGES: dict[str, tuple[type, float, float]] = {
     "cfg_scale": (float, 0, 20),
     "threshold": (float, 0, 1),
     "frequency_penalty": (float, 0, 1),
+    "copy_penalty": (float, 0, 10),
     "focore_weight": (float, 0, 20),
     "focore_tokens": (int, 1, 1024),
     "focore_tau": (float, 0, 1),
@@ -56,6 +58,7 @@ class Sampler:
     threshold: float | None = None
     cache: str | None = None
     frequency_penalty: float = 0.0
+    copy_penalty: float = 0.0
     suppress_tags: bool = False
     tags: bool = True
     max_length: int = 1024
@@ -81,6 +84,11 @@ class Sampler:
         if unknown := sorted(set(changes) - set(known)):
             raise InputError(f"There is no setting {unknown[0]!r}. Use one of: {', '.join(known)}.")
         return replace(self, **changes)
+
+    def in_effect(self) -> dict[str, Any]:
+        """The settings, without those of FoCore that this decoder ignores."""
+        ignored = () if self.decoder == "focore-a" else _FOCORE_A if self.uses_focore else "focore_"
+        return {name: value for name, value in asdict(self).items() if not name.startswith(ignored)}
 
     @property
     def uses_focore(self) -> bool:

@@ -74,7 +74,7 @@ def _literal_cuts(sentences: list[str], rng: random.Random) -> Iterator[Cut]:
                 front, Anchor("include", sentences[i] if short else " | ".join(phrases)), back
             )
     text = " ".join(sentences)
-    inner = [m for m in _phrases(text, 2, 6) if 40 < m.start() and m.end() < len(text) - 40]
+    inner = [m for m in _phrases(text, 2, 6) if m.start() > 40 and m.end() < len(text) - 40]
     if inner and rng.random() < 0.3:
         match = rng.choice(inner)
         yield Cut(text[: match.start() - 1], Anchor("literal", match[0]), text[match.end() :])

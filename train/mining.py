@@ -6,11 +6,13 @@ import re
 _MOVES = {
     "analogy": r"\b(akin to|analogous to|much like|(is|are|it's|acts?|works?) (just |a bit )?like"
     r" (an?|\w+ing)|similar to how|likened to|^Think of (it|this|them)|^Just (as|like))\b",
-    "counterexample": r"^(However|But|Yet|Still|That said|Nevertheless)\b.*\b(for (example|instance)"
-    r"|(cases?|instances?|situations?) (where|when|of|like)|such as|not all)\b|\b(An|One|notable) exception\b"
+    "counterexample": r"^(However|But|Yet|Still|That said|Nevertheless)\b.*"
+    r"\b(for (example|instance)|(cases?|instances?|situations?) (where|when|of|like)"
+    r"|such as|not all)\b|\b(An|One|notable) exception\b"
     r"|\bexceptions?\b.*\b(such as|like|for example)\b",
     "rebuttal": r"^(Contrary to|In reality|Actually)\b|\b(misconception|myth|not necessarily"
-    r"|(does not|doesn't) (necessarily )?(mean|imply|guarantee)|(is|'s) not (always )?(true|the case))\b",
+    r"|(does not|doesn't) (necessarily )?(mean|imply|guarantee)"
+    r"|(is|'s) not (always )?(true|the case))\b",
     "summary": r"^(In (short|summary|conclusion|essence|brief)|To (sum up|summari[sz]e)|Overall"
     r"|Ultimately|Essentially|All in all|In the end),",
     "parallelism": r"(?i:\b(?!the |an? )(\w+) [^,;]{3,40}[,;] \1 [^,;]{3,40}[,;] (and |or )?\1 )",

@@ -75,8 +75,6 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
     )
     with redirect_stdout(sys.stderr):
         trainer.train(resume_from_checkpoint=resume and str(resume))
-    config = trainer.model.peft_config["default"]
-    config.base_model_name_or_path = backbone.checkpoint.name
     trainer.model.save_pretrained(output, save_embedding_layers=False)
     record["result"] = {
         "base_model": backbone.checkpoint.name,
@@ -105,7 +103,7 @@ def _trainer_config(backbone: Backbone, recipe: Recipe, output: Path, save_steps
         save_steps=save_steps,
         save_total_limit=2,
         use_cpu=on_cpu,
-        bf16=backbone.precision.dtype == "bfloat16",
+        bf16=backbone.precision.dtype == "bfloat16" or (on_cpu and _cpu_has_bfloat16()),
         fp16=backbone.precision.dtype == "float16",
         activation_checkpointing=not on_cpu,
         dataloader_pin_memory=False,
@@ -113,6 +111,11 @@ def _trainer_config(backbone: Backbone, recipe: Recipe, output: Path, save_steps
         dataset_kwargs={"skip_prepare_dataset": True},
         report_to="none",
     )
+
+
+def _cpu_has_bfloat16() -> bool:
+    features = torch.cpu.get_capabilities()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 def _describe(items: list[Item]) -> dict[str, Any]:
@@ -135,9 +138,16 @@ def _find_resume_point(output: Path, record: dict[str, Any]) -> Path | None:
             f"{output} holds a run that differs in {changed[0]}. Use the same items and "
             "settings to resume it, or choose another --output."
         )
-    # The trainer writes its state last, so a checkpoint cut short has none.
-    whole = [state.parent for state in output.glob("checkpoint-*/trainer_state.json")]
+    whole = filter(_is_whole, output.glob("checkpoint-*"))
     return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+
+
+def _is_whole(checkpoint: Path) -> bool:
+    """The trainer writes its state last, so a checkpoint that was cut short has no whole one."""
+    try:
+        return bool(read_config(checkpoint / "trainer_state.json", checkpoint.name))
+    except InputError:
+        return False
 
 
 def _write_record(output: Path, record: dict[str, Any]) -> None:

@@ -4,9 +4,8 @@ import argparse
 import json
 import sys
 from pathlib import Path
-from typing import Any
 
-from graftlab.commands.options import Commands, add_model, add_quantization
+from graftlab.commands.options import Commands, add_model, add_quantization, parse_setting
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item, read_items
 from graftlab.engine.sampler import DECODERS, Sampler, check_seed
@@ -30,7 +29,7 @@ def register(commands: Commands) -> None:
         "--set",
         action="append",
         default=[],
-        type=_setting,
+        type=parse_setting,
         metavar="NAME=VALUE",
         help="change a sampler setting, such as temperature=0 or tags=false; may be repeated",
     )
@@ -63,14 +62,3 @@ def _items(arguments: argparse.Namespace) -> list[Item]:
     if arguments.items or None in typed:
         raise InputError("Give both --prompt and --canvas, or --items alone.")
     return [Item("", arguments.prompt, arguments.canvas)]
-
-
-def _setting(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE, such as temperature=0")
-    try:
-        parsed = None if value.lower() == "none" else json.loads(value.lower())
-    except ValueError:
-        parsed = value
-    return name.strip().replace("-", "_"), parsed

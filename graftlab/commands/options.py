@@ -1,9 +1,10 @@
 """Flags that several commands share."""
 
 import argparse
+import json
 import os
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -29,3 +30,14 @@ def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
     return int(text)
+
+
+def parse_setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE, such as temperature=0")
+    try:
+        parsed = None if value.lower() == "none" else json.loads(value.lower())
+    except ValueError:
+        parsed = value
+    return name.strip().replace("-", "_"), parsed

@@ -1,0 +1,70 @@
+"""Set up a fresh clone, then start the app or run the tests.
+
+python run.py [FLAGS]         `graftlab serve`, with any of its flags
+python run.py test [ARGS]     pytest
+"""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = str(ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
+# The release that the published figures were measured with.
+TORCH = "torch==2.13.0"
+
+
+def install(extra: str) -> None:
+    """Does nothing, and needs no network, once this pyproject.toml has been installed."""
+    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + TORCH.encode()).hexdigest()
+    stamp = ENVIRONMENT / f"installed{extra}"
+    if stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", file=sys.stderr)
+    if not Path(PYTHON).exists() or not list(ENVIRONMENT.glob("*/pip*")):
+        subprocess.run([sys.executable, "-m", "venv", str(ENVIRONMENT)], check=True)
+    pip = [PYTHON, "-m", "pip", "install", TORCH, "--editable", f".{extra}"]
+    subprocess.run(pip, check=True, cwd=ROOT, stdout=sys.stderr)
+    stamp.write_text(wanted)
+
+
+def install_browser() -> None:
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if os.environ.get("GRAFTLAB_BROWSER") or any(map(shutil.which, names)):
+        return
+    if Path("/etc/debian_version").exists() and os.geteuid() == 0:
+        subprocess.run(["apt-get", "update", "-q"], check=True)
+        subprocess.run(["apt-get", "install", "-qy", "chromium"], check=True)
+    else:
+        subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
+
+
+def main(arguments: list[str]) -> None:
+    if arguments[:1] == ["test"]:
+        install("[dev]")
+        install_browser()
+        os.chdir(ROOT)
+        command = [PYTHON, "-m", "pytest", *arguments[1:]]
+    else:
+        install("")
+        command = [PYTHON, "-m", "graftlab", "serve", *arguments]
+    if os.name == "nt":
+        sys.exit(subprocess.call(command))
+    os.execv(PYTHON, command)
+
+
+if __name__ == "__main__":
+    if sys.version_info < (3, 11):  # noqa: UP036
+        sys.exit("graftlab needs Python 3.11 or later. Run this with a newer Python.")
+    try:
+        main(sys.argv[1:])
+    except subprocess.CalledProcessError as error:
+        sys.exit(
+            f"Set-up failed at: {' '.join(error.cmd)}\nMend the cause above, and run it again."
+        )
+    except KeyboardInterrupt:
+        sys.exit(130)

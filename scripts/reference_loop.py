@@ -1,0 +1,68 @@
+"""LLaDA's published sampling method, written plainly: the baseline of the speed benchmark.
+
+One side at a time, one token a step, the output head over the whole sequence, float64 Gumbel
+noise. It has the product's bans, penalties and gap rule, so that both can give the same tokens.
+"""
+
+from typing import Any
+
+import torch
+
+from graftlab.engine.layout import Layout
+from graftlab.engine.proposal import copied_runs
+from graftlab.engine.sampler import Sampler
+from graftlab.engine.vocabulary import Vocabulary
+
+
+@torch.inference_mode()
+def reference_loop(
+    model: Any,
+    vocabulary: Vocabulary,
+    layout: Layout,
+    sampler: Sampler,
+    banned: torch.Tensor,
+) -> list[int]:
+    mask, size = vocabulary.mask_id, sampler.block_length or len(layout.token_ids)
+    x = torch.tensor(layout.token_ids, device=banned.device)
+    given = x != mask
+    for start in range(layout.start, len(x), size):
+        while (x[start : start + size] == mask).any():
+            if scale := sampler.guidance_scale:
+                logits, blind = model(torch.stack([x, x.masked_fill(given, mask)])).logits
+                logits = blind + (1 + scale) * (logits - blind)
+            else:
+                logits = model(x[None]).logits[0]
+            for token in x[~given].tolist():
+                if token not in vocabulary.control_ids:
+                    logits[:, token] -= sampler.frequency_penalty
+            ids, sources = x.tolist(), layout.unrepeatable
+            for p in range(start, min(start + size, len(ids))):
+                for token, length in copied_runs(ids, p, sources, vocabulary.control_ids).items():
+                    logits[p, token] -= sampler.copy_penalty * length
+            may_end, ended = _gap_ends(ids, layout, vocabulary)
+            allowed = logits.masked_fill(banned, -torch.inf)
+            allowed[may_end, vocabulary.filler_id] = logits[may_end, vocabulary.filler_id]
+            if sampler.temperature:
+                noise = torch.rand_like(allowed, dtype=torch.float64)
+                allowed = allowed.double().exp() / (-noise.log()) ** sampler.temperature
+            proposals = allowed.argmax(-1)
+            confidence = logits.softmax(-1).gather(-1, proposals[:, None])[:, 0]
+            proposals[ended], confidence[ended] = vocabulary.filler_id or 0, 2.0
+            confidence[x != mask] = -1
+            best = start + confidence[start : start + size].argmax()
+            x[best] = proposals[best]
+    return x.tolist()
+
+
+def _gap_ends(
+    ids: list[int], layout: Layout, vocabulary: Vocabulary
+) -> tuple[list[int], list[int]]:
+    """The positions at which a gap may end, and those after one that has."""
+    may_end, ended = [], []
+    for gap in layout.gaps:
+        masks = [p for p in gap if ids[p] == vocabulary.mask_id]
+        if any(ids[p] == vocabulary.filler_id for p in gap):
+            ended += masks
+        elif masks and masks[0] > gap.start and len(masks) == gap.stop - masks[0]:
+            may_end.append(masks[0])
+    return may_end, ended
