@@ -6,11 +6,11 @@ Points follow Tables 10, 12 and 13 of the Graft paper. The wording is ours, in d
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from graftlab.engine.canvas import Canvas, Level
+from graftlab.engine.canvas import Canvas, Level, parse_canvas
 from graftlab.engine.errors import InputError
 
 DIMENSIONS = {
@@ -54,6 +54,13 @@ def rubric_of(canvas: Canvas) -> tuple[Level, str | None] | None:
         return (canvas.level, None) if canvas.level else None
     moves = {anchor.name for anchor in canvas.anchors}
     return ("L3", moves.pop()) if len(moves) == 1 and None not in moves else None
+
+
+@lru_cache(maxsize=1024)
+def level_and_move(notation: str) -> tuple[Level | None, str | None]:
+    """What a canvas is reported under, whether or not it can be scored."""
+    canvas = parse_canvas(notation)
+    return rubric_of(canvas) or (canvas.level, None)
 
 
 @cache

@@ -1,0 +1,139 @@
+"""Read a study's records from the store."""
+
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import func
+from sqlalchemy import select as select_columns
+from sqlalchemy.orm import aliased
+from sqlmodel import Session, col, select
+
+from graftlab.annotation.records import (
+    OutputRecord,
+    PairRecord,
+    RaterRecord,
+    RatingRecord,
+    StudyRecords,
+)
+from graftlab.annotation.rubric import conflict_criteria, criteria, level_and_move
+from graftlab.annotation.schema import Assignment, Output, Pair, Rater, Rating, Study, StudyItem
+from graftlab.annotation.store import Store
+from graftlab.annotation.studies import find_study, study_names, system_labels
+
+
+def list_studies(home: Path) -> list[str]:
+    """The names of the studies, oldest first. InputError if `home` holds no database."""
+    with Store(home) as store, store.read() as session:
+        return study_names(session)
+
+
+def load_records(home: Path, study: str | None = None) -> StudyRecords:
+    """`study` may be left out where there is only one. Otherwise InputError lists them."""
+    with Store(home) as store, store.read() as session:
+        return read_records(session, find_study(session, study))
+
+
+def read_records(session: Session, study: Study) -> StudyRecords:
+    systems = system_labels(session, study)
+    everyone = select(Rater).where(Rater.study_id == study.id).order_by(col(Rater.id))
+    raters = {rater.id: _rater_record(rater) for rater in session.exec(everyone)}
+    pairs = {pair.id: (pair, turned) for pair, turned in _pairs(session, study, systems)}
+    return StudyRecords(
+        name=study.name,
+        kind=study.kind,
+        systems=tuple(systems.values()),
+        unblinded=study.unblinded_at is not None,
+        raters=tuple(raters.values()),
+        pairs=tuple(pair for pair, _ in pairs.values()),
+        ratings=tuple(_ratings(session, study, raters, pairs)),
+    )
+
+
+def with_current_rating(*columns: Any) -> Any:
+    """A query over assignments, each with the latest version of its rating or skip."""
+    current = (col(Rating.assignment_id) == Assignment.id) & (
+        col(Rating.revision) == Assignment.revision
+    )
+    return select_columns(*columns).select_from(Assignment).join(Rating, current)
+
+
+def _rater_record(rater: Rater) -> RaterRecord:
+    late = rater.excluded and rater.excluded_at_unblinding is False
+    return RaterRecord(rater.id, rater.label, rater.kind, rater.excluded, late)
+
+
+def _pairs(
+    session: Session, study: Study, systems: dict[int, str]
+) -> Iterator[tuple[PairRecord, bool]]:
+    """Each pair, and whether it was turned round to follow the order of `systems`."""
+    first, second = aliased(Output), aliased(Output)
+    outputs: list[Any] = [
+        column for o in (first, second) for column in (o.id, o.system_id, func.length(o.text))
+    ]
+    query = select_columns(
+        col(Pair.id),
+        col(StudyItem.key),
+        col(StudyItem.canvas),
+        col(first.text) == second.text,
+        col(first.marks).is_not(None) & col(second.marks).is_not(None),
+        *outputs,
+    ).where(
+        col(Pair.study_id) == study.id,
+        col(StudyItem.id) == Pair.item_id,
+        col(StudyItem.role) == "study",
+        col(first.id) == Pair.first_id,
+        col(second.id) == Pair.second_id,
+    )
+    order = list(systems)
+    for pair_id, item, canvas, identical, marked, *both in session.connection().execute(
+        query.order_by(col(Pair.id))
+    ):
+        turned = order.index(both[1]) > order.index(both[4])
+        sides = (both[3:], both[:3]) if turned else (both[:3], both[3:])
+        one, other = (OutputRecord(id_, systems[system], size) for id_, system, size in sides)
+        level, move = level_and_move(canvas)
+        yield PairRecord(pair_id, item, level, move, one, other, identical, marked), turned
+
+
+def _ratings(
+    session: Session,
+    study: Study,
+    raters: dict[int, RaterRecord],
+    pairs: dict[int, tuple[PairRecord, bool]],
+) -> Iterator[RatingRecord]:
+    query = with_current_rating(
+        Assignment.pair_id,
+        Assignment.rater_id,
+        Assignment.first_on_left,
+        Assignment.conflict,
+        Rating.choice,
+        Rating.first_scores,
+        Rating.second_scores,
+        Rating.flagged,
+        Rating.seconds,
+    ).join(Rater, col(Rater.id) == Assignment.rater_id)
+    query = query.where(Rater.study_id == study.id, Assignment.state == "rated")
+    conflict_keys = [criterion.key for criterion in conflict_criteria()]
+    keys = cache(lambda level: [criterion.key for criterion in criteria(level)])
+    opposite = {"first": "second", "second": "first"}
+    for row in session.connection().execute(query.order_by(Assignment.id)):
+        pair_id, rater_id, on_left, conflict, choice, first, second, flagged, seconds = row
+        if pair_id not in pairs:  # a practice pair or an attention check
+            continue
+        pair, turned = pairs[pair_id]
+        if turned:
+            first, second = second, first
+            on_left, choice = not on_left, opposite.get(choice, choice)
+        yield RatingRecord(
+            pair,
+            raters[rater_id],
+            on_left,
+            choice,
+            first and tuple(map(first.__getitem__, keys(pair.level))),
+            second and tuple(map(second.__getitem__, keys(pair.level))),
+            conflict and tuple(map(conflict.__getitem__, conflict_keys)),
+            flagged,
+            seconds,
+        )

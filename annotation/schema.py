@@ -1,0 +1,188 @@
+"""The database's tables. A change here needs a migration: see docs/storage.md."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from sqlalchemy import JSON, Index, MetaData, String, UniqueConstraint
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+from graftlab.annotation.records import Choice, RaterKind, StudyKind
+
+Purpose = Literal["evaluate", "collect"]
+Role = Literal["study", "practice", "check"]
+State = Literal["open", "rated", "skipped", "lapsed"]
+
+# SQLite can only alter a constraint that has a name.
+_NAMES = {
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def _json() -> Any:
+    return Field(default=None, sa_type=JSON(none_as_null=True))  # type: ignore[call-overload]
+
+
+def _part_of(table: str, **options: Any) -> Any:
+    return Field(foreign_key=f"{table}.id", ondelete="CASCADE", **options)
+
+
+class Row(SQLModel, registry=registry(metadata=MetaData(naming_convention=_NAMES))):
+    id: int = Field(default=None, primary_key=True)
+
+
+class Study(Row, table=True):
+    name: str = Field(unique=True)
+    kind: StudyKind = Field(sa_type=String)
+    purpose: Purpose = Field(sa_type=String)
+    raters_per_pair: int
+    item_count: int
+    instructions: str = ""
+    open_link_hash: str | None = Field(default=None, unique=True)
+    created_at: datetime = Field(default_factory=now)
+    closed_at: datetime | None = None
+    unblinded_at: datetime | None = None
+
+
+class System(Row, table=True):
+    """Codes are dealt at random and ids follow them. `position` is the experimenter's order."""
+
+    __table_args__ = (UniqueConstraint("study_id", "name"), UniqueConstraint("study_id", "code"))
+
+    study_id: int = _part_of("study")
+    code: str
+    name: str
+    position: int
+    recipe: dict[str, Any] | None = _json()  # None where the outputs were made elsewhere
+    provenance: dict[str, Any] | None = _json()
+
+
+class StudyItem(Row, table=True):
+    """`answer` and `explanation` belong to practice pairs and attention checks."""
+
+    __tablename__ = "item"
+    __table_args__ = (UniqueConstraint("study_id", "role", "key"),)
+
+    study_id: int = _part_of("study")
+    role: Role = Field(default="study", sa_type=String)
+    key: str
+    prompt: str
+    canvas: str
+    extra: dict[str, Any] | None = _json()
+    seed: int | None = None
+    answer: Choice | None = Field(default=None, sa_type=String)
+    explanation: str = ""
+
+
+class Output(Row, table=True):
+    """`marks` holds each anchor's offset in `text`, or None where that is not known."""
+
+    __table_args__ = (UniqueConstraint("item_id", "system_id"),)
+
+    item_id: int = _part_of("item")
+    system_id: int | None = _part_of("system", default=None, index=True)
+    text: str
+    marks: list[int] | None = _json()
+    self_naming: str = ""
+    seed: int | None = None
+    segments: list[dict[str, Any]] | None = _json()
+    token_ids: list[int] | None = _json()
+    details: dict[str, Any] | None = _json()
+
+
+class Pair(Row, table=True):
+    """`wanted` counts the raters it still needs. `matchup` joins its systems' codes."""
+
+    __table_args__ = (
+        UniqueConstraint("first_id", "second_id"),
+        Index("ix_pair_queue", "study_id", "wanted", "shuffle"),
+    )
+
+    study_id: int = _part_of("study")
+    item_id: int = _part_of("item", index=True)
+    first_id: int = _part_of("output")
+    second_id: int = _part_of("output", index=True)
+    matchup: str = ""
+    held: bool = False
+    wanted: int = 0
+    shuffle: int = 0
+
+
+class Rater(Row, table=True):
+    """`token_hash` is None once the link is revoked. `details` can describe a judge model."""
+
+    __table_args__ = (UniqueConstraint("study_id", "label"),)
+
+    study_id: int = _part_of("study")
+    label: str
+    kind: RaterKind = Field(default="person", sa_type=String)
+    token_hash: str | None = Field(default=None, unique=True)
+    started_at: datetime | None = None
+    excluded: bool = False
+    excluded_at_unblinding: bool | None = None
+    details: dict[str, Any] | None = _json()
+
+
+class Assignment(Row, table=True):
+    """A pair given to a rater. `revision` is that of its current rating, or 0.
+
+    The browser knows it only by `key`, which is random.
+    """
+
+    __table_args__ = (
+        UniqueConstraint("rater_id", "item_id"),
+        Index("ix_assignment_state", "state", "touched_at"),
+    )
+
+    key: str = Field(unique=True)
+    rater_id: int = _part_of("rater")
+    item_id: int = _part_of("item", index=True)
+    pair_id: int = _part_of("pair", index=True)
+    first_on_left: bool
+    state: State = Field(default="open", sa_type=String)
+    conflict: dict[str, int] | None = _json()
+    revision: int = 0
+    draft: dict[str, Any] | None = _json()
+    created_at: datetime = Field(default_factory=now)
+    touched_at: datetime = Field(default_factory=now)
+
+
+class Rating(Row, table=True):
+    """One saved version of a rating, or a skip with its flag and comment. Never changed."""
+
+    __table_args__ = (UniqueConstraint("assignment_id", "revision"),)
+
+    assignment_id: int = _part_of("assignment")
+    revision: int
+    choice: Choice | None = Field(default=None, sa_type=String)
+    first_scores: dict[str, int] | None = _json()
+    second_scores: dict[str, int] | None = _json()
+    flagged: bool = False
+    comment: str = ""
+    seconds: float = 0.0
+    created_at: datetime = Field(default_factory=now)
+
+
+class Event(Row, table=True):
+    """What the experimenter did to a study, and when."""
+
+    study_id: int = _part_of("study", index=True)
+    action: str
+    created_at: datetime = Field(default_factory=now)
+
+
+class SavedItem(Row, table=True):
+    """A comparison kept for a later study. Its outputs are not kept."""
+
+    __tablename__ = "saved_item"
+
+    key: str = Field(unique=True)
+    prompt: str
+    canvas: str
+    extra: dict[str, Any] | None = _json()

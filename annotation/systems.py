@@ -1,0 +1,76 @@
+"""What a study needs of a system, and the notation that names one: `NAME:key=value,...`."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from graftlab.annotation.answers import Answer
+from graftlab.annotation.schema import Purpose
+from graftlab.engine.errors import InputError
+from graftlab.engine.generation import Generation, Request
+
+DEFAULT_SYSTEMS: dict[Purpose, tuple[str, ...]] = {
+    "evaluate": ("vanilla", "graft"),
+    "collect": ("graft-1", "graft-2:seed=1"),
+}
+SEED_RANGE = 10**9
+
+
+class Generator(Protocol):
+    def provenance(self) -> dict[str, Any]: ...
+
+    def generate(self, requests: Sequence[Request]) -> list[Generation]: ...
+
+
+# Called with a system's name and, as keywords, its recipe's options. `Engine.system` is one.
+GeneratorFactory = Callable[..., Generator]
+
+
+@dataclass(frozen=True)
+class Generated:
+    """A system to generate with. `seed_offset` is added to each item's secret seed."""
+
+    name: str
+    options: Mapping[str, Any]
+    seed_offset: int = 0
+
+
+@dataclass(frozen=True)
+class Imported:
+    """A system whose answers, by item id, were made elsewhere."""
+
+    name: str
+    answers: Mapping[str, Answer]
+
+
+def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
+    """Read `cool:temperature=0.2,decoder=plain`. A system named vanilla has no adapter."""
+    name, _, settings = (part.strip() for part in notation.partition(":"))
+    if "=" in name:
+        raise InputError(f"The system {notation!r} has no name. Write NAME:{notation}.")
+    options: dict[str, Any] = {}
+    for setting in filter(str.strip, settings.split(",")):
+        key, _, value = (part.strip() for part in setting.partition("="))
+        if not key.isidentifier() or not value or key in options or key in ("name", "self"):
+            raise InputError(
+                f"Cannot read {setting!r} in the system {name!r}. Give each setting once, "
+                f"with a point in decimals: {name}:decoder=plain,temperature=0.5."
+            )
+        options[key] = value if key == "adapter" else _read_value(value)
+    adapter = options.get("adapter", "none" if name.casefold() == "vanilla" else default_adapter)
+    # The study may be resumed from another folder.
+    named = adapter in ("starter", "none")
+    options["adapter"] = adapter if named else str(Path(adapter).expanduser().resolve())
+    offset = options.pop("seed", 0)
+    if type(offset) is not int or not 0 <= offset < SEED_RANGE:
+        raise InputError(f"The seed of {name!r} must be a whole number below {SEED_RANGE:,}.")
+    return Generated(name, options, offset)
+
+
+def _read_value(text: str) -> Any:
+    try:
+        return json.loads(text.lower(), parse_constant=lambda _: text)
+    except ValueError:
+        return text
