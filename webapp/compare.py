@@ -1,0 +1,146 @@
+"""The Compare tab: vanilla and Graft side by side, on a canvas that the user edits."""
+
+import hashlib
+import json
+import logging
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import asdict
+from functools import partial, update_wrapper
+from typing import Any
+
+import gradio as gr
+
+from graftlab.engine.canvas import Anchor, CanvasError, Gap, Part, parse_canvas
+from graftlab.engine.errors import InputError
+from graftlab.engine.host import EngineHost
+from graftlab.engine.inventory import MOVES, STYLES
+from graftlab.engine.items import Item
+from graftlab.engine.sampler import DEFAULT_CFG_SCALE, DEFAULT_THRESHOLD, Sampler
+from graftlab.webapp.page_assets import read_asset
+
+# The settings that the page offers. The length cap is not among them: it protects the server.
+SETTINGS = (
+    *("decoder", "temperature", "top_p", "frequency_penalty", "copy_penalty"),
+    *("block_length", "steps"),
+    *("cfg_scale", "threshold", "focore_weight", "focore_tau", "focore_extra", "focore_floor"),
+    *("suppress_tags", "tags"),
+)
+_SCRIPTS = ("compare_dom.js", "canvas_parts.js", "canvas_editor.js", "compare_outputs.js")
+_RUNS_AT_ONCE = 4
+log = logging.getLogger(__name__)
+
+
+class CompareActions:
+    """What the page can ask of the server. Each answer is a receipt or an `error`."""
+
+    def __init__(self, host: EngineHost, save: Callable[[Item], None] | None) -> None:
+        self._host, self._save = host, save
+        self._stopped: deque[Any] = deque(maxlen=1000)
+
+    def engine_status(self, _: Any = None) -> dict[str, Any]:
+        if self._host.status()["state"] == "idle":
+            self._host.start()
+        status = self._host.status()
+        if status["state"] != "ready":
+            return status
+        preset = asdict(self._host.wait().preset)
+        preset |= {"cfg_scale": DEFAULT_CFG_SCALE, "threshold": DEFAULT_THRESHOLD}
+        return {**status, "preset": {name: preset[name] for name in SETTINGS}}
+
+    def read_canvas(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return {"parts": [_describe(part) for part in parse_canvas(request["canvas"]).parts]}
+        except InputError as error:
+            return _explain(error)
+
+    def stop_run(self, request: dict[str, Any]) -> dict[str, Any]:
+        self._stopped.append(str(request["run"])[:64])
+        return {"stopped": True}
+
+    def save_item(self, request: dict[str, Any]) -> dict[str, Any]:
+        try:
+            if self._save is None:
+                raise InputError("This server keeps no items.")
+            typed = [request["prompt"], request["canvas"]]
+            digest = hashlib.sha256(json.dumps(typed).encode()).hexdigest()[:12]
+            self._save(Item(f"saved-{digest}", *typed))
+        except InputError as error:
+            return _explain(error)
+        return {"saved": True}
+
+    def stream(self, event: gr.EventData) -> Iterator[dict[str, Any]]:
+        try:
+            for update in self._updates(event):
+                yield {"run": event.run, **update}
+        except InputError as error:
+            yield {"run": event.run, **_explain(error)}
+        except Exception:
+            log.exception("A comparison failed.")
+            yield {"run": event.run, "error": "The model failed. The server's log has the cause."}
+
+    def _updates(self, event: gr.EventData) -> Iterator[dict[str, Any]]:
+        item = Item("typed", event.prompt, event.canvas)
+        settings = {name: value for name, value in event.settings.items() if name in SETTINGS}
+        Sampler().but(**settings)  # Bad input should not wait for a download.
+        engine = self._host.wait()
+        adapter = self._host.status()["adapter"]
+        sides = [None, adapter] if adapter else [None]
+        sampler = engine.preset.but(**settings)
+        with closing(engine.stream(item.prompt, item.canvas, sides, event.seed, sampler)) as steps:
+            for snapshots in steps:
+                yield {
+                    "sides": [
+                        {**generation.to_json(), "gaps": gaps, "finished": finished}
+                        for generation, gaps, finished in snapshots
+                    ]
+                }
+                if event.run in self._stopped:
+                    return
+
+
+def build_compare(host: EngineHost, save: Callable[[Item], None] | None) -> None:
+    actions = CompareActions(host, save)
+    catalogue = {
+        "style": STYLES,
+        "discourse": MOVES,
+        "examples": json.loads(read_asset("compare_examples.json")),
+        "canSave": save is not None,
+    }
+    scripts = map(read_asset, (*_SCRIPTS, "compare_settings.js", "compare.js"))
+    calls = (actions.engine_status, actions.read_canvas, actions.stop_run, actions.save_item)
+    # The templates are static: typed and generated text is only ever set as textContent.
+    page = gr.HTML(
+        html_template=read_asset("compare.html"),
+        css_template=read_asset("compare.css") + read_asset("canvas_editor.css"),
+        js_on_load="\n".join([f"const catalogue = {json.dumps(catalogue)};", *scripts]),
+        apply_default_css=False,
+        # Gradio sets an attribute on each, which a bound method does not allow.
+        server_functions=[update_wrapper(partial(call), call) for call in calls],
+    )
+    # Updates go to a component of their own, because an update re-renders its component,
+    # which would wipe what the user is typing.
+    channel = gr.HTML({}, html_template="", js_on_load=read_asset("compare_channel.js"))
+    page.start_comparison(
+        actions.stream,
+        outputs=channel,
+        trigger_mode="multiple",
+        concurrency_limit=_RUNS_AT_ONCE,
+        show_progress="hidden",
+        api_visibility="private",
+    )
+
+
+def _describe(part: Part) -> dict[str, Any]:
+    if isinstance(part, Gap):
+        return {"kind": "gap", "tokens": part.tokens}
+    if isinstance(part, Anchor):
+        return {"kind": part.kind, "text": part.text, "name": part.name}
+    return {"kind": "fixed", "text": part.text}
+
+
+def _explain(error: InputError) -> dict[str, Any]:
+    if isinstance(error, CanvasError):
+        return {"error": error.reason, "position": error.position}
+    return {"error": str(error)}
