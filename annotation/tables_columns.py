@@ -49,6 +49,11 @@ class Columns:
 
 def find_columns(header: Sequence[str]) -> Columns:
     keys = [column_key(name) for name in header]
+    if {"raterkind", "systema", "systemb"} <= set(keys):
+        raise InputError(
+            "this is a study's export, where A and B are other outputs for each rater. Leave out "
+            "the file to measure the study itself, after `graftlab study import` if need be."
+        )
     roles = {}
     for role, names in ROLES.items():
         if name := next((name for name in names if name in keys), None):

@@ -7,6 +7,7 @@ import pytest
 from graftlab.annotation import desk, raters, studies
 from graftlab.annotation.answers import Answer
 from graftlab.annotation.creation import StudyPlan, create_study
+from graftlab.annotation.exporting import export_study
 from graftlab.annotation.loading import load_records
 from graftlab.annotation.report import build_report
 from graftlab.annotation.starter_items import starter_items
@@ -50,6 +51,10 @@ def test_every_score_ends_up_with_its_own_system(tmp_path, capsys):
         rows = json.loads(printed)["rows"]
         assert [row["alpha"] for row in rows if row["dimension"] == "total"] == [1] * 4
         assert [row["raw_agreement"] for row in rows if row["dimension"] == "winner"] == [1] * 3
+
+        export_study(store, "pilot", tmp_path / "export", "csv")
+        assert main(["agreement", str(tmp_path / "export" / "ratings.csv")]) == 2
+        assert "a study's export" in capsys.readouterr().err
 
         studies.set_closed(store, "pilot", True)
         studies.unblind(store, "pilot")
