@@ -1,104 +1,25 @@
 """Make a study from items and systems, and pair up its outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from itertools import combinations
-from math import comb
 from random import SystemRandom
-from typing import Any, get_args
+from typing import Any
 
 from sqlalchemy import insert
 from sqlmodel import Session, col, select
 
 from graftlab.annotation.answers import Answer, self_naming, storable
-from graftlab.annotation.records import StudyKind
-from graftlab.annotation.schema import Output, Pair, Purpose, Role, Row, Study, StudyItem, System
+from graftlab.annotation.planning import StudyPlan
+from graftlab.annotation.schema import Output, Pair, Role, Row, Study, StudyItem, System
 from graftlab.annotation.store import Store
 from graftlab.annotation.studies import record, study_names
 from graftlab.annotation.study_files import Exercise
-from graftlab.annotation.systems import SEED_RANGE, Generated, Imported
-from graftlab.engine.canvas import check_text
+from graftlab.annotation.systems import SEED_RANGE, Generated, GeneratorFactory, Imported
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
 
-MAX_SYSTEMS = 12
-MAX_PAIRS = 500_000
-MAX_RATERS_PER_PAIR = 100
-MAX_NAME = 80
-
 _secret = SystemRandom()
-
-
-@dataclass(frozen=True)
-class StudyPlan:
-    name: str
-    items: Sequence[Item]
-    systems: Sequence[Generated | Imported]
-    kind: StudyKind = "rubric"
-    purpose: Purpose = "evaluate"
-    raters_per_pair: int = 3
-    instructions: str = ""
-    practice: Sequence[Exercise] = ()
-    checks: Sequence[Exercise] = ()
-
-    def __post_init__(self) -> None:
-        check_name(self.name, "study")
-        check_text(self.instructions, "instruction text")
-        if self.kind not in get_args(StudyKind) or self.purpose not in get_args(Purpose):
-            raise InputError("A study is rubric or preference, and is to evaluate or collect.")
-        if not 1 <= self.raters_per_pair <= MAX_RATERS_PER_PAIR:
-            raise InputError(f"A pair can have 1 to {MAX_RATERS_PER_PAIR} raters.")
-        self._check_systems()
-        self._check_items()
-
-    def _check_systems(self) -> None:
-        if not 2 <= len(self.systems) <= MAX_SYSTEMS:
-            raise InputError(
-                f"A study compares 2 to {MAX_SYSTEMS} systems, and this has {len(self.systems)}."
-            )
-        for system in self.systems:
-            check_name(system.name, "system")
-        for one, other in combinations(self.systems, 2):
-            if one.name.casefold() == other.name.casefold():
-                raise InputError(f"Two systems are named {one.name!r}. Rename one.")
-            if _recipe(one) and _recipe(one) == _recipe(other):
-                raise InputError(
-                    f"{one.name!r} and {other.name!r} would give the same outputs. "
-                    f"Change a setting of one, as in {other.name}:seed=1."
-                )
-
-    def _check_items(self) -> None:
-        pairs = len(self.items) * comb(len(self.systems), 2)
-        if not 1 <= pairs <= MAX_PAIRS:
-            raise InputError(f"A study has 1 to {MAX_PAIRS:,} pairs, and this has {pairs:,}.")
-        barred = "train" if self.purpose == "evaluate" else "test"
-        for item in self.items:
-            if str(item.extra.get("split")).strip().lower() == barred:
-                raise InputError(
-                    f"Item {item.id!r} is of the {barred} split, which a study to {self.purpose} "
-                    "may not use. Take such items out, or change the study's purpose."
-                )
-        asked = {(item.prompt, item.canvas) for item in self.items}
-        exercises = [exercise.item for exercise in (*self.practice, *self.checks)]
-        for item in exercises:
-            if (item.prompt, item.canvas) in asked:
-                raise InputError(
-                    f"The practice pair or check {item.id!r} repeats another item, so a rater "
-                    "would see it twice. Give it a prompt of its own."
-                )
-            asked.add((item.prompt, item.canvas))
-        for item in (*self.items, *exercises):
-            if "\0" in item.id + item.prompt + item.canvas:
-                raise InputError(f"Item {item.id!r} holds a NUL character. Remove it.")
-
-
-def check_name(name: str, of: str) -> None:
-    if not name or name != name.strip() or len(name) > MAX_NAME or not name.isprintable():
-        raise InputError(
-            f"A {of} needs a name of 1 to {MAX_NAME} characters, on one line, "
-            "with no space at either end."
-        )
 
 
 def check_name_is_free(session: Session, name: str) -> None:
@@ -106,8 +27,16 @@ def check_name_is_free(session: Session, name: str) -> None:
         raise InputError(f"There is already a study named {name!r}. Choose another name.")
 
 
-def create_study(store: Store, plan: StudyPlan) -> None:
-    """Store the plan. Its generated systems' outputs come later, from `generate_outputs`."""
+def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None = None) -> None:
+    """Store the plan. Its generated systems' outputs come later, from `generate_outputs`.
+
+    Given `try_out`, a system that cannot be built is refused before anything is stored.
+    """
+    with store.read() as session:
+        check_name_is_free(session, plan.name)  # before a model is loaded for nothing
+    for system in plan.systems:
+        if try_out and isinstance(system, Generated):
+            try_out(system.name, **system.options)
     with store.write() as session:
         check_name_is_free(session, plan.name)
         study = Study(
@@ -125,7 +54,7 @@ def create_study(store: Store, plan: StudyPlan) -> None:
         for number, (position, system) in enumerate(dealt, 1):
             row = {"study_id": study.id, "code": f"S{number}", "position": position}
             [system_id] = insert_rows(
-                session, System, [{**row, "name": system.name, "recipe": _recipe(system)}]
+                session, System, [{**row, "name": system.name, "recipe": system.recipe}]
             )
             if isinstance(system, Imported):
                 outputs = (
@@ -182,12 +111,6 @@ def insert_rows(session: Session, table: type[Row], rows: Iterable[dict[str, Any
     if numbered:
         session.connection().execute(insert(table), numbered)
     return [row["id"] for row in numbered]
-
-
-def _recipe(system: Generated | Imported) -> dict[str, Any] | None:
-    if isinstance(system, Imported):
-        return None
-    return {"options": dict(system.options), "seed_offset": system.seed_offset}
 
 
 def _item_row(study: Study, item: Item) -> dict[str, Any]:

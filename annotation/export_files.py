@@ -58,9 +58,8 @@ def write_rows(path: Path, names: Sequence[str], rows: Iterable[Record]) -> None
             writer.writerow(names)
             writer.writerows([_to_cell(row.get(name)) for name in names] for row in rows)
         else:
-            file.writelines(
-                _to_json({name: row.get(name) for name in names}) + "\n" for row in rows
-            )
+            for row in rows:
+                print(_to_json({name: row.get(name) for name in names}), file=file)
 
 
 def read_rows(path: Path, columns: Sequence[Column[Any]]) -> Iterator[tuple[int, Record]]:

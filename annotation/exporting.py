@@ -79,7 +79,7 @@ def _read_tables(session: Session, study: Study) -> dict[str, list[Record]]:
     numbers: dict[str, dict[int, int]] = {}
     for table, model in TABLES.items():
         query = select(*columns_of(table))
-        own = belongs[table] if table in belongs else query.selected_columns.study_id == study.id
+        own = belongs.get(table, query.selected_columns.get("study_id") == study.id)
         order = (col(Output.item_id), col(Output.system_id)) if model is Output else ()
         found = session.connection().execute(query.where(own).order_by(*order, col(model.id)))
         tables[table] = [row._asdict() for row in found]

@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from sqlmodel import col
 
 from graftlab.annotation.assignment import new_key, recount
-from graftlab.annotation.creation import check_name, check_name_is_free, insert_rows
+from graftlab.annotation.creation import check_name_is_free, insert_rows
 from graftlab.annotation.export_files import (
     MANIFEST,
     TABLES,
@@ -19,6 +19,7 @@ from graftlab.annotation.export_files import (
     read_rows,
     references_of,
 )
+from graftlab.annotation.planning import check_name
 from graftlab.annotation.rubric import check_conflict, check_scores, rubric_of
 from graftlab.annotation.schema import Pair, Study
 from graftlab.annotation.store import SCHEMA_VERSION, Store

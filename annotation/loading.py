@@ -60,8 +60,9 @@ def with_current_rating(*columns: Any) -> Any:
 
 
 def _rater_record(rater: Rater) -> RaterRecord:
-    late = rater.excluded and rater.excluded_at_unblinding is False
-    return RaterRecord(rater.id, rater.label, rater.kind, rater.excluded, late)
+    changed = rater.excluded_at_unblinding not in (None, rater.excluded)
+    late = changed and rater.excluded, changed and not rater.excluded
+    return RaterRecord(rater.id, rater.label, rater.kind, rater.excluded, *late)
 
 
 def _pairs(

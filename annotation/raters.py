@@ -9,7 +9,7 @@ from sqlalchemy import bindparam
 from sqlmodel import Session, col, select
 
 from graftlab.annotation.assignment import recount
-from graftlab.annotation.creation import check_name
+from graftlab.annotation.planning import check_name
 from graftlab.annotation.schema import Assignment, Pair, Rater, Study
 from graftlab.annotation.store import Store
 from graftlab.annotation.studies import find_study, record

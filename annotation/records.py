@@ -50,6 +50,7 @@ class RaterRecord:
     kind: RaterKind = "person"
     excluded: bool = False
     excluded_after_unblinding: bool = False
+    included_after_unblinding: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,6 +36,10 @@ class Generated:
     options: Mapping[str, Any]
     seed_offset: int = 0
 
+    @property
+    def recipe(self) -> dict[str, Any]:
+        return {"options": dict(self.options), "seed_offset": self.seed_offset}
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -43,6 +47,7 @@ class Imported:
 
     name: str
     answers: Mapping[str, Answer]
+    recipe = None
 
 
 def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
@@ -53,6 +58,7 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
     options: dict[str, Any] = {}
     for setting in filter(str.strip, settings.split(",")):
         key, _, value = (part.strip() for part in setting.partition("="))
+        key = key.replace("-", "_")
         if not key.isidentifier() or not value or key in options or key in ("name", "self"):
             raise InputError(
                 f"Cannot read {setting!r} in the system {name!r}. Give each setting once, "
@@ -71,6 +77,10 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
 
 def _read_value(text: str) -> Any:
     try:
-        return json.loads(text.lower(), parse_constant=lambda _: text)
+        return (
+            None
+            if text.lower() == "none"
+            else json.loads(text.lower(), parse_constant=lambda _: text)
+        )
     except ValueError:
         return text

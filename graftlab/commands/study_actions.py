@@ -1,0 +1,193 @@
+"""What each `graftlab study` subcommand calls and prints."""
+
+import logging
+from argparse import Namespace
+from functools import cache
+
+from tqdm import tqdm
+
+from graftlab.annotation import raters, studies
+from graftlab.annotation.backups import back_up, restore
+from graftlab.annotation.creation import create_study
+from graftlab.annotation.exporting import export_study
+from graftlab.annotation.formats import Section, lay_out
+from graftlab.annotation.generating import generate_outputs
+from graftlab.annotation.importing import import_study
+from graftlab.annotation.loading import load_records
+from graftlab.annotation.overview import held_outputs, progress
+from graftlab.annotation.planning import plan_study
+from graftlab.annotation.report import build_report, render
+from graftlab.annotation.saved_items import saved_items
+from graftlab.annotation.store import Store
+from graftlab.annotation.systems import GeneratorFactory
+from graftlab.engine.errors import InputError
+from graftlab.engine.items import read_items
+from graftlab.engine.textfiles import read_text
+
+log = logging.getLogger(__name__)
+
+
+def run_create(arguments: Namespace) -> None:
+    items = read_items(arguments.items) if arguments.items else None
+    if arguments.saved:
+        with Store(arguments.home) as store, store.read() as session:
+            items = saved_items(session)
+    plan = plan_study(
+        arguments.name,
+        items,
+        purpose=arguments.purpose,
+        limit=arguments.limit,
+        systems=arguments.system,
+        outputs=arguments.outputs,
+        practice=arguments.practice,
+        checks=arguments.checks,
+        kind=arguments.kind,
+        raters_per_pair=arguments.raters,
+        instructions=read_text(arguments.instructions) if arguments.instructions else "",
+    )
+    make_generator = _factory(arguments)
+    with Store(arguments.home, create=True) as store:
+        create_study(store, plan, make_generator)
+        _generate(store, plan.name, make_generator)
+
+
+def run_resume(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        _generate(store, arguments.name, _factory(arguments))
+
+
+def run_list(arguments: Namespace) -> None:
+    with Store(arguments.home) as store, store.read() as session:
+        names = studies.study_names(session)
+        found = [progress(session, studies.find_study(session, name)) for name in names]
+    header = ["Name", "State", "Kind", "Items generated", "Pairs done", "Ratings", "Pairs held"]
+    rows = [
+        [
+            *(study.name, study.state, study.kind),
+            f"{study.generated} of {study.items}",
+            f"{study.pairs_done} of {study.pairs}",
+            f"{study.ratings} of {study.ratings_wanted}",
+            str(study.pairs_held),
+        ]
+        for study in found
+    ]
+    print(lay_out([Section("Studies", header, rows)], "table") or "There are no studies yet.")
+
+
+def run_invite(arguments: Namespace) -> None:
+    changing = arguments.open or arguments.renew or arguments.revoke
+    if changing and not arguments.open and len(arguments.rater or ()) != 1:
+        raise InputError("Say whose link to change, with one --rater LABEL or with --open.")
+    if not arguments.url.startswith(("http://", "https://")):
+        raise InputError(
+            f"--url must start with http:// or https://, as in https://{arguments.url}."
+        )
+    with Store(arguments.home) as store:
+        if changing:
+            label = None if arguments.open else arguments.rater[0]
+            token = raters.set_link(store, arguments.name, label, active=not arguments.revoke)
+            tokens = {label or "anyone": token} if token else {}
+        else:
+            unnamed = 0 if arguments.rater else arguments.count
+            tokens = raters.invite(store, arguments.name, arguments.rater or (), unnamed)
+    for label, token in tokens.items():
+        print(f"{label}\t{raters.link_to(arguments.url, token)}")
+    log.info("A link is shown only once." if tokens else "The link no longer works.")
+
+
+def run_release(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        studies.release(store, arguments.name, arguments.item)
+    log.info("Released.")
+
+
+def run_close(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        studies.set_closed(store, arguments.name, closed=True)
+    log.info("Closed. For results by system, run `graftlab study unblind`.")
+
+
+def run_reopen(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        studies.set_closed(store, arguments.name, closed=False)
+    log.info("Open for rating.")
+
+
+def run_unblind(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        studies.unblind(store, arguments.name)
+    log.info("Unblinded. For the results, run `graftlab study report`.")
+
+
+def run_delete(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        studies.delete_study(store, arguments.name)
+    log.info("Deleted.")
+
+
+def run_report(arguments: Namespace) -> None:
+    records = load_records(arguments.home, arguments.name)
+    print(render(build_report(records), arguments.format))
+    for rater in records.raters:
+        if rater.included_after_unblinding:
+            log.warning("%s was included again after unblinding. Report that.", rater.label)
+
+
+def run_export(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        study = export_study(store, arguments.name, arguments.output, arguments.format)
+    print(arguments.output)
+    if not study.unblinded_at:
+        log.info("The study is blind, so systems are codes, with no settings or seeds.")
+
+
+def run_import(arguments: Namespace) -> None:
+    with Store(arguments.home, create=True) as store:
+        print(import_study(store, arguments.folder, arguments.name))
+    log.info("An export holds no links. Make new ones with `graftlab study invite --renew`.")
+
+
+def run_backup(arguments: Namespace) -> None:
+    with Store(arguments.home) as store:
+        print(back_up(store, arguments.file))
+
+
+def run_restore(arguments: Namespace) -> None:
+    kept = restore(arguments.home, arguments.file)
+    log.info("Restored.%s", f" What it replaced is kept in {kept}" if kept else "")
+
+
+def _factory(arguments: Namespace) -> GeneratorFactory:
+    """The model loads on first use, so a study of imported outputs never needs one."""
+
+    @cache
+    def load() -> GeneratorFactory:
+        from graftlab.engine.engine import Engine
+
+        return Engine.load(arguments.model, arguments.quantization).system
+
+    return lambda name, **options: load()(name, **options)
+
+
+def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) -> None:
+    batches = generate_outputs(store, name, make_generator)
+    done, total = next(batches)
+    if done < total:
+        log.info("Rating can begin meanwhile. If this stops, run `graftlab study resume`.")
+        with tqdm(desc="Generating", initial=done, total=total, unit="item") as bar:
+            for done, _ in batches:
+                bar.update(done - bar.n)
+    with store.read() as session:
+        study = studies.find_study(session, name)
+        made, held = progress(session, study), held_outputs(session, study)
+    print(f"{made.name}: {made.pairs} pairs, for {made.raters_needed} or more raters.")
+    if made.outputs_unmarked:
+        log.warning(
+            "%d outputs lack an [[ANCHOR]] for each anchor, so their pairs show no anchor's place.",
+            made.outputs_unmarked,
+        )
+    for output in held:
+        log.warning("Held: item %r may name its model (%r).", output["item"], output["words"])
+    if held:
+        log.warning("No rater sees those pairs until `graftlab study release --item ID`.")
+    log.info("Next: `graftlab study invite`, then `graftlab serve`.")
