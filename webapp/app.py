@@ -50,10 +50,13 @@ def _mount_tabs(app: FastAPI, store: Store, host: EngineHost | None) -> FastAPI:
                     js_on_load=read_asset("study_tab.js"),
                     apply_default_css=False,
                 )
+    # The default's weight 600 comes with almost no letters, so bold text would mix two fonts.
+    font = gr.themes.LocalFont("Source Sans Pro", weights=(400, 700))
     return gr.mount_gradio_app(
         app,
         page,
         "/",
+        theme=gr.themes.Default(font=[font, "system-ui", "sans-serif"]),
         head='<link rel="stylesheet" href="page/study.css">',
         favicon_path=str(ASSETS / "study_icon.svg"),
         footer_links=[],

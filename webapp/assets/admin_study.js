@@ -12,7 +12,7 @@ const table = (header, rows) =>
 
 // The server builds this markup from escaped text, with headings and tables only.
 function tablesFrom(html) {
-  const element = h("div.stack.tables", { innerHTML: html });
+  const element = Object.assign(h("div.stack.tables"), { innerHTML: html });
   for (const found of element.querySelectorAll("table")) found.replaceWith(h("div.scroll", found.cloneNode(true)));
   return element;
 }
