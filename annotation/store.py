@@ -1,7 +1,6 @@
 """The SQLite database in the home folder: connections, transactions and schema upgrades."""
 
 import sqlite3
-import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -11,16 +10,13 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event
 from sqlalchemy.exc import DatabaseError, IntegrityError
 from sqlmodel import Session
 
+from graftlab.annotation.commits import SharedCommits, StoreError
 from graftlab.annotation.schema import now
 from graftlab.engine.errors import InputError
 
 SCHEMA_VERSION = 1
 DATABASE = "graftlab.db"
 WAIT_SECONDS = 60
-
-
-class StoreError(OSError):
-    """The database could not be read or written. Nothing was changed."""
 
 
 class Store:
@@ -45,8 +41,7 @@ class Store:
         self._reader = _connect(self.path, "BEGIN")
         # Taking the write lock first is what keeps two raters from filling one place.
         self._writer = _connect(self.path, "BEGIN IMMEDIATE")
-        # Threads queue here: SQLite's own waiting sleeps, and is unfair.
-        self._turn = threading.Lock()
+        self._commits = SharedCommits(self._writer)
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -57,12 +52,7 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction, which is on disk when the block ends."""
-        with (
-            self._turn,
-            self._explaining_failure(),
-            Session(self._writer, expire_on_commit=False) as session,
-            session.begin(),
-        ):
+        with self._explaining_failure(), self._commits.session() as session:
             yield session
 
     def __enter__(self) -> Self:

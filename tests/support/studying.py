@@ -1,6 +1,7 @@
 """Fake systems, small studies and scripted raters for the study tests."""
 
 import hashlib
+import json
 import random
 import re
 import subprocess
@@ -8,6 +9,8 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+
+from sqlmodel import select
 
 from graftlab.annotation import desk
 from graftlab.annotation.creation import create_study
@@ -20,24 +23,7 @@ from graftlab.engine.generation import Generation, Segment
 from graftlab.engine.sampler import Sampler
 
 SYSTEMS = ("zephyrine:adapter=none", "quillback:temperature=0.25")
-WORDS = [
-    "the",
-    "a",
-    "river",
-    "light",
-    "stone",
-    "moves",
-    "under",
-    "quiet",
-    "old",
-    "song",
-    "and",
-    "of",
-    "green",
-    "wind",
-    "slowly",
-    "home",
-]
+WORDS = ("river", "light", "stone", "moves", "under", "quiet", "old", "song", "wind", "home")
 
 
 class FakeSystem:
@@ -123,6 +109,26 @@ def rate(store, token, chance, most=10**6, **changes):
         done.append((pair, entry_for(pair, chance, **changes)))
         desk.submit(store, token, done[-1][1])
     return done
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def exercises(path, count):
+    """A file of pairs in which the output that says "sound" is the right choice."""
+    canvas = "{4}<discourse>summary</discourse>{4}"
+    pair = {"canvas": canvas, "a": "So. [[ANCHOR]] sound", "b": "So. [[ANCHOR]] noise"}
+    pair |= {"answer": "A", "explanation": "The other is noise."}
+    return write_lines(
+        path, ({"id": n, "prompt": f"{path.stem} {n}", **pair} for n in range(count))
+    )
+
+
+def rows_of(store, table):
+    with store.read() as session:
+        return session.exec(select(table).order_by(table.id)).all()
 
 
 def text_of(parts):

@@ -1,0 +1,133 @@
+"""Time rating: many raters saving at once while the model generates, and a large study's queue."""
+
+import argparse
+import http.client
+import json
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median, quantiles
+from typing import Any
+
+from graftlab.annotation import desk
+from graftlab.annotation.answers import Answer
+from graftlab.annotation.creation import create_study
+from graftlab.annotation.loading import load_records
+from graftlab.annotation.planning import StudyPlan
+from graftlab.annotation.raters import invite
+from graftlab.annotation.starter_items import starter_items
+from graftlab.annotation.store import Store
+from graftlab.annotation.systems import Imported
+
+RATERS, BURSTS, FETCHES = 50, 10, 200
+
+
+def make_study(store: Store, pairs: int) -> list[str]:
+    built_in = islice(cycle(starter_items("evaluate")), pairs)
+    items = [replace(item, id=str(number)) for number, item in enumerate(built_in)]
+    systems = [
+        Imported(name, dict.fromkeys((item.id for item in items), Answer(word * 60, [100])))
+        for name, word in (("one", "north "), ("two", "south "))
+    ]
+    create_study(store, StudyPlan("rated", items, systems))
+    return list(invite(store, "rated", unnamed=RATERS).values())
+
+
+def entry_for(pair: dict[str, Any]) -> dict[str, Any]:
+    scores = {criterion["key"]: criterion["points"] for criterion in pair["criteria"]}
+    if "outputs" not in pair:
+        return {"key": pair["key"], "conflict": scores}
+    return {"key": pair["key"], "scores": {"A": scores, "B": scores}, "choice": "A"}
+
+
+def call(port: int, path: str, token: str, **fields: Any) -> Any:
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
+    connection.request("POST", f"/api/{path}", json.dumps(fields).encode(), headers)
+    response = connection.getresponse()
+    body = response.read()
+    connection.close()
+    if response.status != 200:
+        raise RuntimeError(f"{path}: {response.status} {body!r}")
+    return json.loads(body)
+
+
+def rate_in_bursts(port: int, token: str, together: threading.Barrier) -> list[float]:
+    page, seconds = call(port, "rate/current", token, begin=True), []
+    for _ in range(BURSTS):
+        if "outputs" not in page["pair"]:
+            page = call(port, "rate/conflict", token, entry=entry_for(page["pair"]))
+        together.wait()
+        start = time.perf_counter()
+        page = call(port, "rate/submit", token, entry=entry_for(page["pair"]))
+        seconds.append(time.perf_counter() - start)
+        together.wait()
+    return seconds
+
+
+def crowd(home: Path, serve_options: list[str]) -> None:
+    with Store(home, create=True) as store:
+        tokens = make_study(store, 500)
+    command = [sys.executable, "-m", "graftlab", "serve", "--no-browser", "--port", "0"]
+    with subprocess.Popen(
+        [*command, "--home", str(home), *serve_options], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            assert server.stdout
+            port = int(server.stdout.readline().rsplit(":")[-1])
+            secret = (home / "admin-secret").read_text().strip()
+            form = {"name": "busy", "kind": "rubric", "purpose": "evaluate", "items": "built-in"}
+            call(port, "admin/create", secret, form={**form, "raters_per_pair": 1})
+            together = threading.Barrier(RATERS, timeout=120)
+            with ThreadPoolExecutor(RATERS) as pool:
+                timed = pool.map(lambda token: rate_in_bursts(port, token, together), tokens)
+                milliseconds = [1000 * each for seconds in timed for each in seconds]
+            if not call(port, "admin/status", secret, name="busy")["job"]["running"]:
+                sys.exit("The generation ended before the raters did, so the times do not count.")
+        finally:
+            server.kill()
+    stored = len(load_records(home, "rated").ratings)
+    print(
+        f"{RATERS} raters at once, during generation: {stored} of {len(milliseconds)} stored; "
+        f"submit to next pair, median {median(milliseconds):.0f} ms, "
+        f"95th percentile {quantiles(milliseconds, n=20)[-1]:.0f} ms"
+    )
+
+
+def queue(folder: Path) -> None:
+    """The two sizes take turns, so that a busy moment slows both."""
+    with Store(folder / "small", create=True) as small, Store(folder / "big", create=True) as big:
+        stores = {500: small, 50_000: big}
+        tokens = {pairs: make_study(store, pairs) for pairs, store in stores.items()}
+        milliseconds: dict[int, list[float]] = {pairs: [] for pairs in stores}
+        for fetch in range(FETCHES):
+            for pairs, store in stores.items():
+                token = tokens[pairs][fetch % RATERS]
+                page = desk.current(store, token, begin=True)
+                if "outputs" not in page["pair"]:
+                    page = desk.lock_conflict(store, token, desk.Entry(**entry_for(page["pair"])))
+                entry, start = desk.Entry(**entry_for(page["pair"])), time.perf_counter()
+                desk.submit(store, token, entry)
+                milliseconds[pairs].append(1000 * (time.perf_counter() - start))
+    few, many = map(median, milliseconds.values())
+    print(
+        f"Save and fetch the next pair, median: {few:.2f} ms with 500 pairs, "
+        f"{many:.2f} ms with 50,000 ({many / few:.2f} times)"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `serve`.")
+    parser.add_argument("benchmark", choices=["crowd", "queue"])
+    arguments, options = parser.parse_known_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.benchmark == "crowd":
+            crowd(Path(scratch), options)
+        else:
+            queue(Path(scratch))

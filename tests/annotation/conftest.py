@@ -1,0 +1,16 @@
+import random
+
+import pytest
+
+from graftlab.annotation.store import Store
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "home", create=True) as store:
+        yield store
+
+
+@pytest.fixture
+def chance():
+    return random.Random(0)
