@@ -4,6 +4,7 @@ The statements are built once, because they run for every submit while others wa
 """
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from random import Random
@@ -20,8 +21,7 @@ MAX_SIDE_LEAN = 2
 MAX_CHECK_SPACING = 10
 
 _assignment, _pair, _item, _rater = (
-    table.__table__.c  # type: ignore[attr-defined]
-    for table in (Assignment, Pair, StudyItem, Rater)
+    table.__table__.c for table in (Assignment, Pair, StudyItem, Rater)
 )
 _mine = _assignment.rater_id == bindparam("rater")
 _unseen = ~exists().where(_mine, _assignment.item_id == _pair.item_id)
@@ -140,7 +140,9 @@ def _due_check(study: Study, rater: Rater, checks: list[Any], finished: int) -> 
     return None
 
 
-def _take_study_pair(session: Session, study: Study, rater: Rater, trail: list[Any]) -> int | None:
+def _take_study_pair(
+    session: Session, study: Study, rater: Rater, trail: Sequence[Any]
+) -> int | None:
     who = {"study": study.id, "rater": rater.id}
     if any(row.state == "lapsed" for row in trail) and (
         resumed := session.connection().execute(_RESUMABLE, who).first()
@@ -171,7 +173,7 @@ def _take_back(session: Session, study: Study) -> bool:
     return bool(pair_ids)
 
 
-def _give(session: Session, rater: Rater, pair: Any, trail: list[Any]) -> int:
+def _give(session: Session, rater: Rater, pair: Any, trail: Sequence[Any]) -> int:
     """Sides are a coin toss until they lean too far. Taking turns would be predictable."""
     lean = sum(
         2 * row.first_on_left - row.size

@@ -17,6 +17,8 @@ def back_up(store: Store, target: Path | None = None) -> Path:
     partial = target.with_name(f"{target.name}.partial")
     try:
         copy_database(store.path, partial)
+        with closing(sqlite3.connect(partial)) as database:
+            database.execute("PRAGMA journal_mode=DELETE")  # so that it opens on read-only media
         partial.rename(target)
     finally:
         partial.unlink(missing_ok=True)

@@ -15,8 +15,9 @@ from graftlab.annotation.schema import Output, Pair, Role, Row, Study, StudyItem
 from graftlab.annotation.store import Store
 from graftlab.annotation.studies import record, study_names
 from graftlab.annotation.study_files import Exercise
-from graftlab.annotation.systems import SEED_RANGE, Generated, GeneratorFactory, Imported
+from graftlab.annotation.systems import SEED_RANGE, Generated, Generator, GeneratorFactory, Imported
 from graftlab.engine.errors import InputError
+from graftlab.engine.generation import Request
 from graftlab.engine.items import Item
 
 _secret = SystemRandom()
@@ -30,13 +31,13 @@ def check_name_is_free(session: Session, name: str) -> None:
 def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None = None) -> None:
     """Store the plan. Its generated systems' outputs come later, from `generate_outputs`.
 
-    Given `try_out`, a system that cannot be built is refused before anything is stored.
+    Given `try_out`, a system or an item that would fail is refused before anything is stored.
     """
     with store.read() as session:
         check_name_is_free(session, plan.name)  # before a model is loaded for nothing
     for system in plan.systems:
         if try_out and isinstance(system, Generated):
-            try_out(system.name, **system.options)
+            _check_items(try_out(system.name, **system.options), plan.items)
     with store.write() as session:
         check_name_is_free(session, plan.name)
         study = Study(
@@ -111,6 +112,14 @@ def insert_rows(session: Session, table: type[Row], rows: Iterable[dict[str, Any
     if numbered:
         session.connection().execute(insert(table), numbered)
     return [row["id"] for row in numbered]
+
+
+def _check_items(generator: Generator, items: Iterable[Item]) -> None:
+    for item in items:
+        try:
+            generator.check(Request(item.prompt, item.canvas))
+        except InputError as error:
+            raise InputError(f"Item {item.id!r}: {error}") from error
 
 
 def _item_row(study: Study, item: Item) -> dict[str, Any]:

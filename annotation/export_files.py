@@ -40,7 +40,7 @@ _FORMULA = re.compile(r"['\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 def columns_of(table: str) -> list[Column[Any]]:
-    columns = TABLES[table].__table__.columns  # type: ignore[attr-defined]
+    columns = TABLES[table].__table__.columns
     return [column for column in columns if f"{table}.{column.name}" not in _LEFT_OUT]
 
 

@@ -29,7 +29,6 @@ def generate_outputs(
     """Yield the items done and their total, at the start and after each batch is stored.
 
     A batch's pairs can be rated at once. Batches start small, so that the first comes soon.
-    An item that a system refuses is reported at the end, and does not hold up the others.
     """
     with store.read() as session:
         study = find_study(session, name)
@@ -39,17 +38,11 @@ def generate_outputs(
     if not items:
         return
     sources = _open_sources(store, study, systems, make_generator)
-    refusals: list[str] = []
     done, size = 0, 1
     while batch := items[done : done + size]:
-        _generate_batch(store, study, sources, batch, refusals)
+        _generate_batch(store, study, sources, batch)
         done, size = done + len(batch), min(2 * size, BATCH_ITEMS)
-        yield study.item_count - len(items) + done - len(refusals), study.item_count
-    if refusals:
-        raise InputError(
-            f"{len(refusals)} of the {study.item_count} items could not be generated. "
-            f"The others can be rated. The first was {refusals[0]}"
-        )
+        yield study.item_count - len(items) + done, study.item_count
 
 
 def _open_sources(
@@ -90,21 +83,9 @@ def _pin_provenance(session: Session, system: System, provenance: dict[str, Any]
 
 
 def _generate_batch(
-    store: Store,
-    study: Study,
-    sources: Sequence[_Source],
-    batch: Sequence[StudyItem],
-    refusals: list[str],
+    store: Store, study: Study, sources: Sequence[_Source], batch: Sequence[StudyItem]
 ) -> None:
-    try:
-        rows = [row for source in sources for row in _output_rows(source, batch)]
-    except InputError as error:
-        if len(batch) == 1:
-            refusals.append(f"{batch[0].key!r}: {error}")
-            return
-        for item in batch:
-            _generate_batch(store, study, sources, [item], refusals)
-        return
+    rows = [row for source in sources for row in _output_rows(source, batch)]
     with store.write() as session:
         _check_still_there(session, study)
         # Another process may be resuming the same study.

@@ -1,9 +1,9 @@
 """The database's tables. A change here needs a migration: see docs/storage.md."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
-from sqlalchemy import JSON, Index, MetaData, String, UniqueConstraint
+from sqlalchemy import JSON, Index, MetaData, String, Table, UniqueConstraint
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
@@ -26,7 +26,7 @@ def now() -> datetime:
 
 
 def _json() -> Any:
-    return Field(default=None, sa_type=JSON(none_as_null=True))  # type: ignore[call-overload]
+    return Field(default=None, sa_type=JSON(none_as_null=True))
 
 
 def _part_of(table: str, **options: Any) -> Any:
@@ -34,6 +34,8 @@ def _part_of(table: str, **options: Any) -> Any:
 
 
 class Row(SQLModel, registry=registry(metadata=MetaData(naming_convention=_NAMES))):
+    __table__: ClassVar[Table]
+
     id: int = Field(default=None, primary_key=True)
 
 

@@ -21,6 +21,9 @@ SEED_RANGE = 10**9
 class Generator(Protocol):
     def provenance(self) -> dict[str, Any]: ...
 
+    def check(self, request: Request) -> None:
+        """Raise InputError for a request that `generate` would refuse."""
+
     def generate(self, requests: Sequence[Request]) -> list[Generation]: ...
 
 

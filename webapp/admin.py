@@ -3,7 +3,7 @@
 import secrets
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -132,8 +132,8 @@ def _create(jobs: GenerationJobs, form: StudyForm) -> None:
             items,
             adapter=jobs.host.adapter if generates else "none",
             outputs=[(Path(upload.name).stem, keep(upload)) for upload in form.outputs],
-            practice=form.practice and keep(form.practice),
-            checks=form.checks and keep(form.checks),
+            practice=keep(form.practice) if form.practice else None,
+            checks=keep(form.checks) if form.checks else None,
             **form.model_dump(exclude={"name", "items", "outputs", "practice", "checks"}),
         )
     create_study(jobs.store, plan, jobs.make_generator)
@@ -142,7 +142,7 @@ def _create(jobs: GenerationJobs, form: StudyForm) -> None:
 
 
 @contextmanager
-def _uploads() -> Iterator[Any]:
+def _uploads() -> Iterator[Callable[[Upload], Path]]:
     """Uploads become files for the readers, whose messages then use the names they came with."""
     names: dict[Path, str] = {}
     with tempfile.TemporaryDirectory() as folder:

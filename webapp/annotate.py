@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from graftlab.annotation import desk, raters
 from graftlab.annotation.creation import create_study
 from graftlab.annotation.planning import plan_study
-from graftlab.annotation.studies import study_names
+from graftlab.annotation.studies import find_study, study_names
 from graftlab.engine.errors import InputError
 from graftlab.webapp.api import Action, add_actions
 from graftlab.webapp.jobs import GenerationJobs
@@ -31,6 +31,11 @@ def add_annotate_calls(app: FastAPI, jobs: GenerationJobs) -> None:
     add_actions(app, "rate", rating, lambda token: (jobs.store, token), MAX_BYTES)
     first_run: dict[str, Action] = {"offer": _offer, "start": _start}
     add_actions(app, "first-study", first_run, lambda _: (jobs,), MAX_BYTES)
+    # Other studies are resumed from the Admin tab, which this one's rater may never have opened.
+    with jobs.store.read() as session:
+        exists = FIRST_STUDY in study_names(session)
+        if jobs.available and exists and not find_study(session, FIRST_STUDY).closed_at:
+            jobs.start(FIRST_STUDY)
 
 
 def _offer(jobs: GenerationJobs) -> dict[str, Any]:

@@ -30,8 +30,8 @@ def add_actions(
 
     The body's fields are the other arguments, checked against the action's annotations.
     """
-    config = ConfigDict(arbitrary_types_allowed=True)
-    checked = {name: validate_call(action, config=config) for name, action in actions.items()}
+    validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
+    checked = {name: validated(action) for name, action in actions.items()}
 
     async def call(request: Request) -> Response:
         try:

@@ -1,6 +1,8 @@
 """Generation for studies, one after another, in a thread that outlives the page that asked."""
 
 import logging
+import os
+import sys
 import threading
 from queue import SimpleQueue
 from typing import Any
@@ -51,6 +53,8 @@ class GenerationJobs:
         return self.host.wait().system(name, **options)
 
     def _work(self) -> None:
+        if sys.platform == "linux":  # Only there does this slow one thread, not the process.
+            os.nice(10)  # Raters who are saving come first.
         while True:
             study, problem = self._queue.get(), None
             self._states[study] = {"running": True}

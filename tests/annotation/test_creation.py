@@ -65,12 +65,6 @@ def test_rating_begins_after_one_item_and_generation_resumes(store, chance):
     assert desk.current(store, token)["stage"] == "finished"
 
 
-def test_an_item_that_is_refused_does_not_stop_the_others(store):
-    with pytest.raises(InputError, match=r"1 of the 4 items .* 'big': The prompt leaves no room"):
-        make_study(store, items=[*ITEMS[:2], Item("big", "too long", CANVAS), ITEMS[2]])
-    assert len(rows_of(store, Pair)) == 3
-
-
 def test_codes_are_dealt_at_random(store):
     for number in range(24):
         create_study(store, plan_study(f"study {number}", ITEMS, systems=SYSTEMS))
@@ -88,6 +82,7 @@ def test_codes_are_dealt_at_random(store):
         ({"systems": ["one", "two:temprature=1"]}, "temprature"),
         ({"items": starter_items("collect")}, "of the train split"),
         ({"items": starter_items("evaluate"), "purpose": "collect"}, "of the test split"),
+        ({"items": [*ITEMS, Item("big", "too long", CANVAS)]}, "'big': The prompt leaves no room"),
         ({"items": []}, "this has 0"),
         ({"name": "two\nlines"}, "needs a name"),
         ({"name": "taken"}, "already a study"),

@@ -39,9 +39,13 @@ class FakeSystem:
     def generate(self, requests):
         return [self.answer(request) for request in requests]
 
-    def answer(self, request):
+    def check(self, request):
         if "too long" in request.prompt:
             raise InputError("The prompt leaves no room.")
+
+    def answer(self, request):
+        if "crash" in request.prompt:
+            raise RuntimeError("out of memory")
         chance = random.Random(hashlib.sha256(f"{self.name}{request}".encode()).digest())
         segments = []
         for part in parse_canvas(request.canvas).parts:

@@ -50,7 +50,7 @@ export function mount(root, { invited = false } = {}) {
     const empty = [...body.querySelectorAll("input.score, form input")].find((input) => !input.value);
     (empty ?? body.firstElementChild).dataset.start = "";
     body.firstElementChild.tabIndex = -1;
-    scrollTo(0, 0);
+    if (root.offsetParent) scrollTo(0, 0);
   }
 
   function show(page, stored = false) {
@@ -169,7 +169,7 @@ export function mount(root, { invited = false } = {}) {
 
     waiting(page) {
       const detail = h("p.hint");
-      draw([header(page, plural(page.progress.done, "pair") + " rated"), card("The next pair is being written", h("progress"), h("p", "It will appear here by itself."), detail)], { p: goBack });
+      draw([header(page, plural(page.progress.done, "pair") + " rated"), card("The next pair is being written", h("progress"), h("p", "It will appear here by itself. You can also come back later."), detail)], { p: goBack });
       const again = async () => {
         const [next, first] = await Promise.all([call("rate/current", token), invited || call("first-study/offer", "")]).catch(() => []);
         if (!detail.isConnected) return;
@@ -228,7 +228,7 @@ export function mount(root, { invited = false } = {}) {
     event.preventDefault();
     event.stopPropagation();
   };
-  root.addEventListener("click", dropEcho, true);
+  for (const type of ["mousedown", "click"]) addEventListener(type, dropEcho, true);
 
   addEventListener("keydown", (event) => {
     const { target, key = "" } = event;

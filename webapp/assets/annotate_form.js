@@ -90,7 +90,7 @@ export function conflictForm(pair, draft) {
 export function ratingForm(pair, dimensions, draft) {
   const { entry } = draft;
   const fields = { A: {}, B: {} };
-  const totals = { A: h("output"), B: h("output") };
+  const totals = { A: h("span"), B: h("span") };
   const everyField = [];
 
   function applyRules() {
@@ -98,7 +98,7 @@ export function ratingForm(pair, dimensions, draft) {
       const scores = entry.scores[side];
       for (const rule of pair.rules) fields[side][rule.zeroes].lock(scores[rule.when] === rule.equals);
       const given = pair.criteria.filter(({ key }) => key in scores);
-      totals[side].value = given.length ? `${side}: ${given.reduce((sum, { key }) => sum + scores[key], 0)} / 100` : "";
+      totals[side].textContent = given.length ? `${side}: ${given.reduce((sum, { key }) => sum + scores[key], 0)} / 100` : "";
     }
   }
 
