@@ -38,9 +38,11 @@ class Evaluation:
         self._kept = {row["key"]: row["value"] for path in files for _, row in read_records(path)}
 
     def answers(self, system: LocalSystem, items: Sequence[Item], seed: int) -> list[Any]:
-        keys = {
-            item.id: _key(system.provenance(), item.prompt, item.canvas, seed) for item in items
-        }
+        described = system.provenance()
+        keys = {}
+        for item in items:
+            settings = described["settings"] | {"tags": _shows_tags(system, item)}
+            keys[item.id] = _key(described | {"settings": settings}, item.prompt, item.canvas, seed)
         missing = [item for item in items if keys[item.id] not in self._kept]
         for item, generation in answer_items(system, missing, seed) if missing else ():
             self._keep("answers", keys[item.id], {"id": item.id, **generation.to_json()})
@@ -66,11 +68,10 @@ class Evaluation:
 
         The gaps are not padded: vanilla has never seen the filler, and would lose on that alone.
         """
-        key = _key(system.engine.describe(system.adapter), system.sampler.tags, item.to_json())
+        tags = _shows_tags(system, item)
+        key = _key(system.engine.describe(system.adapter), tags, item.to_json())
         if key not in self._kept:
-            example = to_example(
-                item, self._backbone.vocabulary, tags=system.sampler.tags, pad=False
-            )
+            example = to_example(item, self._backbone.vocabulary, tags=tags, pad=False)
             generator = torch.Generator().manual_seed(int(_key(item.id)[:8], 16))
             draws = [draw_random(example, generator) for _ in range(_DRAWS)]
             vanilla = system.adapter in (None, "none")
@@ -114,6 +115,11 @@ def paired_difference(
     means = np.random.default_rng(0).choice(differences, (10_000, len(differences))).mean(1)
     low, high = np.quantile(means, [0.025, 0.975])
     return float(differences.mean()), float(low), float(high)
+
+
+def _shows_tags(system: LocalSystem, item: Item) -> bool:
+    """Hidden anchors always keep their tags, so such an item need not be run both ways."""
+    return system.sampler.tags or all(anchor.hidden for anchor in parse_canvas(item.canvas).anchors)
 
 
 def _key(*values: Any) -> str:
