@@ -8,7 +8,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from sqlalchemy import JSON, Column, Float, Integer, String
+from sqlalchemy import JSON, Column, Integer
+from sqlmodel import AutoString
 
 from graftlab.annotation import schema
 from graftlab.annotation.tables import column_key, read_table
@@ -99,6 +100,6 @@ def _from_cell(cell: str, column: Column[Any]) -> Any:
         return None
     if isinstance(column.type, JSON):
         return json.loads(cell)
-    if isinstance(getattr(column.type, "impl", column.type), String):
+    if isinstance(column.type, AutoString):  # free text; the other strings are keywords
         return cell.removeprefix("'")
-    return cell.strip().replace(",", ".") if isinstance(column.type, Float) else cell.strip()
+    return cell.strip().lower().replace(",", ".")

@@ -152,8 +152,9 @@ def _check_ratings(tables: _Tables) -> None:
             if not scored_as and both != (None, None):
                 raise InputError("its pair is rated by preference only, and takes no scores.")
             if scored_as and counts:
-                if any(check_scores(*scored_as, scores) != scores for scores in both):
-                    raise InputError("its scores break the gate or the cap rule.")
+                for scores in both:
+                    if not check_scores(*scored_as, scores).items() >= scores.items():
+                        raise InputError("its scores break the gate or the cap rule.")
                 if scored_as[0] == "L2":
                     check_conflict(assignment["conflict"])
         except InputError as error:

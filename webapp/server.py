@@ -1,7 +1,9 @@
 """Run the app on a port, and tell the person at the terminal where it is."""
 
+import atexit
 import logging
 import os
+import signal
 import socket
 import sys
 import threading
@@ -33,7 +35,12 @@ def serve(home: Path, address: str, port: int, host: EngineHost | None, browse: 
         if browse and _has_display():
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
         config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
-        uvicorn.Server(config).run([listener])
+        try:
+            uvicorn.Server(config).run([listener])
+        except KeyboardInterrupt:
+            # Python aborts if it shuts down around a thread that is inside torch.
+            atexit.register(os._exit, 128 + signal.SIGINT)
+            raise
 
 
 def _listen(address: str, port: int) -> socket.socket:

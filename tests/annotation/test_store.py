@@ -231,6 +231,28 @@ def test_a_changed_export_is_refused_whole(store, rated, tmp_path, table, change
     assert len(rows_of(store, Study)) == 2
 
 
+def test_a_table_that_a_spreadsheet_saved_again_reads_the_same(store, rated, tmp_path):
+    export_study(store, "trial", tmp_path / "out", "csv")
+    path = tmp_path / "out/tables/rating.csv"
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    rows[0] |= {"seconds": "12,5", "flagged": "TRUE", "choice": " Tie "}
+    rows[0]["created_at"] = "2026-01-01T17:30:00+05:30"
+    with path.open("w", encoding="utf-16", newline="") as file:
+        csv.writer(file, delimiter=";").writerows(
+            [["Ratings"], [], rows[0], *map(dict.values, rows)]
+        )
+    import_study(store, tmp_path / "out", "copy")
+    first = rows_of(store, Rating)[len(rows)]
+    assert (first.seconds, first.flagged, first.choice, first.comment) == (
+        12.5,
+        True,
+        "tie",
+        AWKWARD,
+    )
+    assert first.created_at.isoformat() == "2026-01-01T12:00:00+00:00"
+
+
 @given(st.text(st.sampled_from("=+-@'\",;#\t\r\n a1\ufeff") | st.characters()).map(storable))
 def test_any_text_survives_csv_and_is_never_a_formula(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "cells.csv"

@@ -118,8 +118,7 @@ export function mount(root, { invited = false } = {}) {
     draw(
       [
         header(page, title),
-        task(pair),
-        pair.outputs && outputs(pair),
+        pair.outputs ? h("div.pinned", task(pair), outputs(pair)) : task(pair),
         form.element,
         extras.element,
         h(
