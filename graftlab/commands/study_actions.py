@@ -144,7 +144,7 @@ def run_export(arguments: Namespace) -> None:
 def run_import(arguments: Namespace) -> None:
     with Store(arguments.home, create=True) as store:
         print(import_study(store, arguments.folder, arguments.name))
-    log.info("An export holds no links. Make new ones with `graftlab study invite --renew`.")
+    log.info("An export holds no links. Use `graftlab study invite --rater LABEL --renew`.")
 
 
 def run_backup(arguments: Namespace) -> None:
@@ -180,10 +180,10 @@ def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) 
     with store.read() as session:
         study = studies.find_study(session, name)
         made, held = progress(session, study), held_outputs(session, study)
-    print(f"{made.name}: {made.pairs} pairs, for {made.raters_needed} or more raters.")
+    print(f"{made.name} is ready. Pairs: {made.pairs}. Raters needed: {made.raters_needed}.")
     if made.outputs_unmarked:
         log.warning(
-            "%d outputs lack an [[ANCHOR]] for each anchor, so their pairs show no anchor's place.",
+            "Outputs without one [[ANCHOR]] for each anchor: %d. Their pairs will mark no anchor.",
             made.outputs_unmarked,
         )
     for output in held:

@@ -37,7 +37,7 @@ def study(tmp_path, monkeypatch, capsys):
 
 def test_from_imported_outputs_to_a_report(study):
     created = study("create trial --items items --outputs north=north --outputs south=south")
-    assert created == "trial: 2 pairs, for 3 or more raters.\n"
+    assert created == "trial is ready. Pairs: 2. Raters needed: 3.\n"
     links = study("invite --count 2 --url https://example.org/").splitlines()
     assert links[1].startswith("rater-2\thttps://example.org/rate#")
     with Store("home") as store:

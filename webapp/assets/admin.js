@@ -36,7 +36,11 @@ export function mount(root) {
       kept.set(secret);
       if (name !== "" && !home.studies.includes(name)) name = home.studies.at(-1) ?? "";
       chosen.set(name);
-      fill(body, toolbar(home.studies, name), name ? await studyPage(admin, name) : newStudyForm(admin, home));
+      fill(
+        body,
+        toolbar(home.studies, name),
+        name ? await studyPage(admin, name) : newStudyForm(admin, home),
+      );
     },
   };
 
@@ -46,10 +50,25 @@ export function mount(root) {
     const backUp = async () => admin.say(`Backed up to ${await admin.ask("backup")}`, "plain");
     return h(
       "header.bar",
-      studies.length > 0 && h("select", { ariaLabel: "Study", onchange }, !name && h("option", { value: "" }, "Choose a study"), options),
-      name && button("", "New study", admin.act(() => admin.open(""))),
+      studies.length > 0 &&
+        h(
+          "select",
+          { ariaLabel: "Study", onchange },
+          !name && h("option", { value: "" }, "Choose a study"),
+          options,
+        ),
+      name &&
+        button(
+          "",
+          "New study",
+          admin.act(() => admin.open("")),
+        ),
       h("span.who"),
-      button(".quiet", "Refresh", admin.act(() => admin.open(name))),
+      button(
+        ".quiet",
+        "Refresh",
+        admin.act(() => admin.open(name)),
+      ),
       button(".quiet", "Back up", admin.act(backUp)),
       button(".quiet", "Lock", lock),
     );
@@ -58,9 +77,16 @@ export function mount(root) {
   function lock() {
     kept.clear();
     const unlock = admin.act((typed) => ((secret = typed), admin.open(chosen.get())));
-    const where = ["It is shown in the terminal that runs the server, and kept in the file ", h("code", "admin-secret"), " in the home folder."];
+    const where = [
+      "It is shown in the terminal that runs the server, and kept in the file ",
+      h("code", "admin-secret"),
+      " in the home folder.",
+    ];
     const form = oneFieldForm("Admin secret", { type: "password", autocomplete: "off" }, "Unlock", unlock);
-    fill(body, h("section.card.narrow.stack", h("h2", "This tab needs the server's secret"), h("p", where), form));
+    fill(
+      body,
+      h("section.card.narrow.stack", h("h2", "This tab needs the server's secret"), h("p", where), form),
+    );
   }
 
   if (secret) admin.act(() => admin.open(chosen.get()))();

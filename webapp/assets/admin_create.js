@@ -13,14 +13,22 @@ function upload(file) {
 }
 
 export function newStudyForm(admin, { saved, default_systems: defaults }) {
-  const select = (options) => h("select", Object.entries(options).map(([value, label]) => h("option", { value }, label)));
+  const select = (options) =>
+    h(
+      "select",
+      Object.entries(options).map(([value, label]) => h("option", { value }, label)),
+    );
   const file = (multiple = false) => h("input", { type: "file", multiple });
   const inputs = {
     name: h("input", { required: true, maxLength: 80 }),
     kind: select({ rubric: "Full rubric", preference: "Preference only" }),
     purpose: select({ evaluate: "Evaluate (test items)", collect: "Collect preferences (training items)" }),
     raters: h("input", { type: "number", required: true, min: 1, value: 3 }),
-    items: select({ "built-in": "Built in, model-written", ...(saved.length && { saved: "Saved from the Compare tab" }), file: "A file" }),
+    items: select({
+      "built-in": "Built in, model-written",
+      ...(saved.length && { saved: "Saved from the Compare tab" }),
+      file: "A file",
+    }),
     itemFile: file(),
     limit: h("input", { type: "number", min: 1, placeholder: "All" }),
     systems: h("textarea.code", { rows: 3, disabled: !defaults, value: defaults?.evaluate.join("\n") ?? "" }),
@@ -29,7 +37,8 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
     practice: file(),
     checks: file(),
   };
-  const field = (label, input, hint) => h("div.field", h("label.field", label, input), hint && h("span.hint", hint));
+  const field = (label, input, hint) =>
+    h("div.field", h("label.field", label, input), hint && h("span.hint", hint));
   const itemFile = field("Item file", inputs.itemFile, "JSON Lines with id, prompt and canvas.");
   const savedList = h("ul", saved.map(savedLine));
   const showSource = () => {
@@ -39,7 +48,9 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
   inputs.items.onchange = showSource;
   showSource();
   inputs.purpose.onchange = () => {
-    const untouched = Object.values(defaults ?? {}).some((systems) => systems.join("\n") === inputs.systems.value);
+    const untouched = Object.values(defaults ?? {}).some(
+      (systems) => systems.join("\n") === inputs.systems.value,
+    );
     if (untouched) inputs.systems.value = defaults[inputs.purpose.value].join("\n");
   };
 
@@ -79,16 +90,36 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
     "form.card.stack",
     { onsubmit: (event) => (event.preventDefault(), create()) },
     h("h2", "New study"),
-    h("div.fields", field("Name", inputs.name, "Raters never see it."), field("Rating", inputs.kind), field("Purpose", inputs.purpose), field("Raters for each pair", inputs.raters)),
+    h(
+      "div.fields",
+      field("Name", inputs.name, "Raters never see it."),
+      field("Rating", inputs.kind),
+      field("Purpose", inputs.purpose),
+      field("Raters for each pair", inputs.raters),
+    ),
     h("div.fields", field("Items", inputs.items), itemFile, field("How many items", inputs.limit)),
     savedList,
     h(
       "div.fields",
-      field("Systems to generate with", inputs.systems, defaults ? "One a line, such as cool:temperature=0.2 or mine:adapter=FOLDER." : "This server has no model."),
-      field("Outputs made elsewhere", inputs.outputs, "A file for each system, named after it: JSON Lines with id and text, and [[ANCHOR]] at each anchor."),
+      field(
+        "Systems to generate with",
+        inputs.systems,
+        defaults
+          ? "One a line, such as cool:temperature=0.2 or mine:adapter=FOLDER."
+          : "This server has no model.",
+      ),
+      field(
+        "Outputs made elsewhere",
+        inputs.outputs,
+        "A file for each system, named after it: JSON Lines with id and text, and [[ANCHOR]] at each anchor.",
+      ),
     ),
     field("Your instructions to raters (optional)", inputs.instructions),
-    h("div.fields", field("Practice pairs (optional)", inputs.practice, exercises), field("Attention checks (optional)", inputs.checks, exercises)),
+    h(
+      "div.fields",
+      field("Practice pairs (optional)", inputs.practice, exercises),
+      field("Attention checks (optional)", inputs.checks, exercises),
+    ),
     h("div.row", h("button.primary", { type: "submit" }, "Create study")),
   );
 }

@@ -15,8 +15,13 @@ function dotPlot(title, rows, unit) {
     const heading = group !== rows[index - 1]?.group && h("h4", group);
     return [heading, h("span.name", label), track, h("span.value", value.toFixed(1) + unit)];
   };
-  const axis = h("div.axis", [0, 25, 50, 75, 100].map((tick) => at(h("span", `${tick}${unit}`), tick)));
-  return rows.length > 0 && h("figure", h("figcaption", title), h("div.plot", rows.map(row), h("span"), axis));
+  const axis = h(
+    "div.axis",
+    [0, 25, 50, 75, 100].map((tick) => at(h("span", `${tick}${unit}`), tick)),
+  );
+  return (
+    rows.length > 0 && h("figure", h("figcaption", title), h("div.plot", rows.map(row), h("span"), axis))
+  );
 }
 
 export function plots(report, panel) {
@@ -24,7 +29,12 @@ export function plots(report, panel) {
   const groupOf = ({ level, dimension }) => (dimension === "Overall" ? `Overall (${level})` : level);
   const totals = panel.scores
     .filter(({ dimension }) => ["total", "Overall"].includes(dimension))
-    .map((score) => ({ ...score, group: groupOf(score), label: score.system, colour: colourOf(score.system) }))
+    .map((score) => ({
+      ...score,
+      group: groupOf(score),
+      label: score.system,
+      colour: colourOf(score.system),
+    }))
     .sort((one, other) => one.group.localeCompare(other.group));
   const scaled = (share) => (share === null ? null : 100 * share);
   const wins = panel.win_rates.map(({ first, second, level, value, low, high }) => ({
@@ -35,5 +45,9 @@ export function plots(report, panel) {
     low: scaled(low),
     high: scaled(high),
   }));
-  return h("div.plots", dotPlot(`Total score (${panel.name})`, totals, ""), dotPlot(`Win rate of the first system (${panel.name})`, wins, "%"));
+  return h(
+    "div.plots",
+    dotPlot(`Total score (${panel.name})`, totals, ""),
+    dotPlot(`Win rate of the first system (${panel.name})`, wins, "%"),
+  );
 }

@@ -1,16 +1,25 @@
 // The rater's page. The server says which stage to show; this draws it and sends what is entered.
 import { openDraft } from "./annotate_draft.js";
-import { choiceName, conflictForm, instructions, outputs, ratingForm, remarks, task } from "./annotate_form.js";
+import {
+  choiceName,
+  conflictForm,
+  instructions,
+  outputs,
+  ratingForm,
+  remarks,
+  task,
+} from "./annotate_form.js";
+import { listen } from "./annotate_input.js";
 import { button, call, fill, h, linkTo, memory, oneFieldForm, plural } from "./study_shared.js";
 
 const RETRY_MS = 2000;
-const DOUBLE_CLICK_MS = 500;
 
 export function mount(root, { invited = false } = {}) {
   const [body, notice] = [h("div.stack"), h("p.notice", { role: "status" })];
   const [ownToken, editing] = [memory("rater"), memory("editing", "sessionStorage")];
   let token = invited ? location.hash.slice(1) : ownToken.get();
-  let [draft, keys, busy, drawnAt] = [null, {}, false, 0];
+  let [draft, busy] = [null, false];
+  const newScreen = listen(root, () => busy);
   fill(root, body, notice);
 
   function say(text, kind = "problem") {
@@ -31,20 +40,23 @@ export function mount(root, { invited = false } = {}) {
   }
 
   // One thing at a time. The form is frozen meanwhile, so that what was sent is what is shown.
-  const guarded = (work) => async (...given) => {
-    if (busy) return;
-    busy = body.inert = true;
-    try {
-      await work(...given);
-    } catch (error) {
-      say(error.message);
-    }
-    busy = body.inert = false;
-    if (!body.contains(document.activeElement)) body.querySelector("[data-start]")?.focus({ preventScroll: true });
-  };
+  const guarded =
+    (work) =>
+    async (...given) => {
+      if (busy) return;
+      busy = body.inert = true;
+      try {
+        await work(...given);
+      } catch (error) {
+        say(error.message);
+      }
+      busy = body.inert = false;
+      if (!body.contains(document.activeElement))
+        body.querySelector("[data-start]")?.focus({ preventScroll: true });
+    };
 
   function draw(content, shortcuts = {}) {
-    [keys, drawnAt] = [shortcuts, performance.now()];
+    newScreen(shortcuts);
     fill(body, content);
     say("");
     const empty = [...body.querySelectorAll("input.score, form input")].find((input) => !input.value);
@@ -90,7 +102,9 @@ export function mount(root, { invited = false } = {}) {
   function showPair(page, title) {
     const { pair } = page;
     const inEdit = page.stage === "edit";
-    const current = (draft = openDraft(pair, root, (entry) => call("rate/draft", token, { entry }, { seconds: 20 })));
+    const current = (draft = openDraft(pair, root, (entry) =>
+      call("rate/draft", token, { entry }, { seconds: 20 }),
+    ));
     const form = pair.outputs ? ratingForm(pair, page.dimensions, current) : conflictForm(pair, current);
     const extras = remarks(current);
     const send = guarded(async (action, receipt) => {
@@ -107,7 +121,8 @@ export function mount(root, { invited = false } = {}) {
 
     let warned = false;
     function skip() {
-      const begun = current.entry.choice || [...body.querySelectorAll("input.score")].some((input) => input.value);
+      const begun =
+        current.entry.choice || [...body.querySelectorAll("input.score")].some((input) => input.value);
       if (!begun || warned) return send("skip", "Skipped.");
       warned = true;
       say("Skipping drops these scores, and you will not see this pair again. Skip once more to go ahead.");
@@ -125,7 +140,11 @@ export function mount(root, { invited = false } = {}) {
           "div.row",
           button(".primary", action, save, "Enter"),
           inEdit ? button("", "Back to rating", leave.escape, "Esc") : button("", "Skip", skip, "Shift+S"),
-          pair.conflict && h("span.hint", `Your ConflictScore: ${Object.values(pair.conflict).reduce((a, b) => a + b)} / 100`),
+          pair.conflict &&
+            h(
+              "span.hint",
+              `Your ConflictScore: ${Object.values(pair.conflict).reduce((a, b) => a + b)} / 100`,
+            ),
         ),
         h("details", h("summary", "Instructions and keys"), instructions(page)),
       ],
@@ -148,45 +167,99 @@ export function mount(root, { invited = false } = {}) {
 
     instructions(page) {
       const begin = () => resume({ begin: true });
-      draw(card(`Welcome, ${page.rater}`, instructions(page), h("div.row", button(".primary", "Begin", begin, "Enter"))), { enter: begin });
+      draw(
+        card(
+          `Welcome, ${page.rater}`,
+          instructions(page),
+          h("div.row", button(".primary", "Begin", begin, "Enter")),
+        ),
+        { enter: begin },
+      );
     },
 
     feedback({ pair, feedback }) {
       const next = () => resume();
-      const verdict = pair.saved.choice === feedback.answer ? "That is the expected choice" : "The expected choice was another";
+      const verdict =
+        pair.saved.choice === feedback.answer
+          ? "That is the expected choice"
+          : "The expected choice was another";
       const chosen = `You chose “${choiceName(pair.saved.choice)}”. Expected: “${choiceName(feedback.answer)}”.`;
-      const content = [h("p", chosen), h("p", { dir: "auto" }, feedback.why), h("div.row", button(".primary", "Continue", next, "Enter"))];
+      const content = [
+        h("p", chosen),
+        h("p", { dir: "auto" }, feedback.why),
+        h("div.row", button(".primary", "Continue", next, "Enter")),
+      ];
       draw([h("h2", verdict), task(pair), outputs(pair), h("section.card.stack", content)], { enter: next });
     },
 
     history({ rated }) {
       const back = () => resume();
-      const line = ({ key, prompt }) => h("li", button(".link", prompt, guarded(() => revisit(key))));
-      const list = rated.length ? h("ol", { reversed: true }, rated.map(line)) : h("p", "You have not rated a pair yet.");
-      draw(card("My ratings", h("div.row", button("", "Back to rating", back, "Esc")), list), { escape: back });
+      const line = ({ key, prompt }) =>
+        h(
+          "li",
+          button(
+            ".link",
+            prompt,
+            guarded(() => revisit(key)),
+          ),
+        );
+      const list = rated.length
+        ? h("ol", { reversed: true }, rated.map(line))
+        : h("p", "You have not rated a pair yet.");
+      draw(card("My ratings", h("div.row", button("", "Back to rating", back, "Esc")), list), {
+        escape: back,
+      });
     },
 
     waiting(page) {
       const detail = h("p.hint");
-      draw([header(page, plural(page.progress.done, "pair") + " rated"), card("The next pair is being written", h("progress"), h("p", "It will appear here by itself. You can also come back later."), detail)], { p: goBack });
+      draw(
+        [
+          header(page, plural(page.progress.done, "pair") + " rated"),
+          card(
+            "The next pair is being written",
+            h("progress"),
+            h("p", "It will appear here by itself. You can also come back later."),
+            detail,
+          ),
+        ],
+        { p: goBack },
+      );
       const again = async () => {
-        const [next, first] = await Promise.all([call("rate/current", token), invited || call("first-study/offer", "")]).catch(() => []);
+        const [next, first] = await Promise.all([
+          call("rate/current", token),
+          invited || call("first-study/offer", ""),
+        ]).catch(() => []);
         if (!detail.isConnected) return;
         if (next && next.stage !== "waiting") resume();
         if (first?.failed) detail.textContent = "Generation has stopped. The Admin tab says why.";
-        else detail.textContent = ["loading", "downloading"].includes(first?.model) ? `The model is ${first.model}.` : "";
+        else
+          detail.textContent = ["loading", "downloading"].includes(first?.model)
+            ? `The model is ${first.model}.`
+            : "";
         setTimeout(again, RETRY_MS);
       };
       setTimeout(again, RETRY_MS / 4);
     },
 
     finished(page) {
-      const text = "No pair is left for you at present. If another rater leaves one unfinished, it may come to you later.";
-      const again = h("div.row", button("", "Look again", () => resume()));
-      draw([header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"), card("All done. Thank you!", h("p", text), again)], { p: goBack });
+      const text =
+        "No pair is left for you at present. If another rater leaves one unfinished, it may come to you later.";
+      const again = h(
+        "div.row",
+        button("", "Look again", () => resume()),
+      );
+      draw(
+        [
+          header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"),
+          card("All done. Thank you!", h("p", text), again),
+        ],
+        { p: goBack },
+      );
     },
 
-    closed: () => draw(card("This study has closed", h("p", "Every rating that you saved has been kept. Thank you!"))),
+    closed: () =>
+      draw(card("This study has closed", h("p", "Every rating that you saved has been kept. Thank you!"))),
 
     join() {
       const earlier = memory(`joined-${token}`);
@@ -199,8 +272,21 @@ export function mount(root, { invited = false } = {}) {
       draw(
         card(
           "Join this study",
-          known && h("div.row", button(".primary", `Continue as ${known.name}`, guarded(() => useToken(known.token)))),
-          h("p", known ? "Or join as someone else." : "The next page's address is your own link. Bookmark it to go on later."),
+          known &&
+            h(
+              "div.row",
+              button(
+                ".primary",
+                `Continue as ${known.name}`,
+                guarded(() => useToken(known.token)),
+              ),
+            ),
+          h(
+            "p",
+            known
+              ? "Or join as someone else."
+              : "The next page's address is your own link. Bookmark it to go on later.",
+          ),
           oneFieldForm("Your name", { maxLength: 80 }, "Join", join),
         ),
       );
@@ -210,7 +296,10 @@ export function mount(root, { invited = false } = {}) {
       const start = guarded(async () => useToken(await call("first-study/start", "")));
       const open = (link) => location.assign(linkTo(link.split("#").pop()));
       const offer = [
-        h("p", "Rate vanilla against Graft on a dozen built-in items, without knowing which is which. You can begin as soon as the first pair is written."),
+        h(
+          "p",
+          "Rate vanilla against Graft on a dozen built-in items, without knowing which is which. You can begin as soon as the first pair is written.",
+        ),
         h("div.row", button(".primary", "Start a first study", start)),
       ];
       const paste = [
@@ -221,39 +310,16 @@ export function mount(root, { invited = false } = {}) {
     },
   };
 
-  // The second half of a double click would land on the next pair's form.
-  const dropEcho = (event) => {
-    if (event.detail < 2 || performance.now() - drawnAt > DOUBLE_CLICK_MS) return;
-    event.preventDefault();
-    event.stopPropagation();
-  };
-  for (const type of ["mousedown", "click"]) addEventListener(type, dropEcho, true);
-
-  addEventListener("keydown", (event) => {
-    const { target, key = "" } = event;
-    const elsewhere = root.offsetParent === null || (target !== document.body && !root.contains(target) && target.role !== "tab");
-    if (elsewhere || busy || event.altKey || event.isComposing) return;
-    const chord = event.ctrlKey || event.metaKey;
-    let action = keys[event.shiftKey ? key.toUpperCase() : key.toLowerCase()] ?? keys[key.toLowerCase()];
-    if (chord) action = key === "Enter" && keys.enter;
-    else if (target.matches("textarea, form input")) action = key === "Escape" && (() => target.blur());
-    else if (key === "Enter" && target.matches("button, summary, a")) action = null;
-    else if (key === "Enter" && target.matches("input.score")) {
-      const stops = [...body.querySelectorAll("input.score:enabled, input[type=radio]")];
-      const next = stops[stops.indexOf(target) + 1];
-      action = next ? () => next.focus() : keys.enter;
-    }
-    if (!action) return;
-    event.preventDefault();
-    if (!event.repeat) action();
-  });
-
   guarded(async () => {
     try {
-      const wasEditing = token && editing.get() && (await ask("revisit", { key: editing.get() }).catch(() => null));
+      const wasEditing =
+        token && editing.get() && (await ask("revisit", { key: editing.get() }).catch(() => null));
       if (token || invited) return show(wasEditing || (await ask("current")));
     } catch (error) {
-      if (invited) return draw(card("This link does not work", h("p", "Check that you copied all of it, or ask for a new one.")));
+      if (invited)
+        return draw(
+          card("This link does not work", h("p", "Check that you copied all of it, or ask for a new one.")),
+        );
       if (!error.denied) throw error;
     }
     show({ stage: "welcome", ...(await call("first-study/offer", "")) });

@@ -12,12 +12,25 @@ for (const type of ["keydown", "pointerdown", "pointermove", "wheel"]) {
 
 export function openDraft(pair, root, send) {
   const local = memory(`draft-${pair.key}`);
-  const blank = { conflict: {}, scores: { A: {}, B: {} }, choice: null, flagged: false, comment: "", seconds: 0 };
+  const blank = {
+    conflict: {},
+    scores: { A: {}, B: {} },
+    choice: null,
+    flagged: false,
+    comment: "",
+    seconds: 0,
+  };
   // The clock only runs forward, so it also says which copy is the newer.
   const [newest] = [local.get(), pair.draft]
     .filter((draft) => draft?.revision === pair.revision)
     .sort((one, other) => other.seconds - one.seconds);
-  const entry = structuredClone({ ...blank, ...pair.saved, ...newest, key: pair.key, revision: pair.revision });
+  const entry = structuredClone({
+    ...blank,
+    ...pair.saved,
+    ...newest,
+    key: pair.key,
+    revision: pair.revision,
+  });
   entry.scores = { A: {}, B: {}, ...entry.scores };
 
   let counted = performance.now();

@@ -72,5 +72,10 @@ export function oneFieldForm(label, properties, action, onsubmit) {
     event.preventDefault();
     onsubmit(input.value.trim());
   };
-  return h("form.row", { onsubmit: send }, h("label.field", label, input), h("button.primary", { type: "submit" }, action));
+  return h(
+    "form.row",
+    { onsubmit: send },
+    h("label.field", label, input),
+    h("button.primary", { type: "submit" }, action),
+  );
 }

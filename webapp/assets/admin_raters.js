@@ -1,0 +1,102 @@
+// A study's raters in the Admin tab: how each one works, and their links.
+import { percent, points, section, table } from "./admin_tables.js";
+import { button, h, linkTo } from "./study_shared.js";
+
+// Returns the function that draws the section. New links outlast a redraw: they are shown only once.
+export function ratersSection(admin, { ask, change, refresh }) {
+  const links = h("div.stack");
+
+  async function showLinks(made) {
+    const line = ([label, token]) => {
+      const href = linkTo(token);
+      const input = h("input.code", {
+        readOnly: true,
+        value: href,
+        ariaLabel: `Link for ${label}`,
+        onfocus: () => input.select(),
+      });
+      return h("div.row.invite", h("strong", label), input, h("a", { href, target: "_blank" }, "Open"));
+    };
+    if (!links.children.length)
+      links.append(
+        h(
+          "p.warning",
+          "Copy these links now: they are shown only once. They use this page's address, which raters must be able to reach.",
+        ),
+      );
+    links.append(...made.map(line));
+    await refresh();
+  }
+
+  return ({ raters, has_open_link }, isOpen) => {
+    const names = h("input", {
+      ariaLabel: "Raters to invite",
+      placeholder: "Names with commas between them, or how many",
+    });
+    const invite = admin.act(async () => {
+      const typed = names.value.trim() || "1";
+      const labels = /^\d+$/.test(typed)
+        ? []
+        : typed
+            .split(",")
+            .map((label) => label.trim())
+            .filter(Boolean);
+      await showLinks(await ask("invite", { labels, unnamed: labels.length ? 0 : Number(typed) || 0 }));
+    });
+    const renew = (selector, text, label, replaces) =>
+      button(
+        selector,
+        text,
+        admin.act(async () => {
+          if (replaces && !confirm("The present link will stop working. Go ahead?")) return;
+          await showLinks([[label ?? "Anyone", await ask("link", { label, active: true })]]);
+        }),
+      );
+    const row = ({ rater, checks, has_link, ...stats }) => {
+      const { label, excluded } = rater;
+      const warn = (text, worrying) => (worrying ? h("span.worry", text) : text);
+      return [
+        [
+          h("strong", label),
+          excluded && h("span.badge", "excluded"),
+          !has_link && h("span.badge", "no link"),
+        ],
+        stats.ratings,
+        stats.median_seconds === null ? "–" : `${Math.round(stats.median_seconds)} s`,
+        percent(stats.choice_agreement),
+        points(stats.score_gap),
+        warn(percent(stats.left_share), stats.side_biased),
+        checks ? warn(`${checks.passed} of ${checks.seen}`, checks.passed < checks.seen) : "–",
+        h(
+          "div.actions",
+          change(".link", excluded ? "Include" : "Exclude", "exclude", { label, excluded: !excluded }),
+          renew(".link", "New link", label, has_link),
+          has_link && change(".link", "Revoke", "link", { label, active: false }),
+        ),
+      ];
+    };
+    return section(
+      "Raters",
+      raters.length > 0 && [
+        table(
+          ["Rater", "Ratings", "Median time", "Same choice", "Score gap", "Chose A", "Checks passed", ""],
+          raters.map(row),
+        ),
+        h(
+          "p.hint",
+          "Same choice and score gap (points out of 100) compare a rater with the others on the same pairs. Chose A is marked where it is too far from half for chance.",
+        ),
+      ],
+      isOpen &&
+        h(
+          "form.row",
+          { onsubmit: (event) => (event.preventDefault(), invite()) },
+          names,
+          h("button.primary", { type: "submit" }, "Invite"),
+          renew("", has_open_link ? "New open link" : "Make an open link", null, has_open_link),
+          has_open_link && change("", "Revoke the open link", "link", { label: null, active: false }),
+        ),
+      links,
+    );
+  };
+}
