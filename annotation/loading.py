@@ -75,6 +75,7 @@ def _pairs(
     ]
     query = select_columns(
         col(Pair.id),
+        col(Pair.item_id),
         col(StudyItem.key),
         col(StudyItem.canvas),
         col(first.text) == second.text,
@@ -88,14 +89,20 @@ def _pairs(
         col(second.id) == Pair.second_id,
     )
     order = list(systems)
-    for pair_id, item, canvas, identical, marked, *both in session.connection().execute(
+    skips = with_current_rating(Assignment.item_id).join(
+        Rater, col(Rater.id) == Assignment.rater_id
+    )
+    skips = skips.where(Assignment.state == "skipped", Rating.flagged, ~col(Rater.excluded))
+    flagged = set(session.connection().execute(skips.where(Rater.study_id == study.id)).scalars())
+    for pair_id, item_id, item, canvas, identical, marked, *both in session.connection().execute(
         query.order_by(col(Pair.id))
     ):
         turned = order.index(both[1]) > order.index(both[4])
         sides = (both[3:], both[:3]) if turned else (both[:3], both[3:])
         one, other = (OutputRecord(id_, systems[system], size) for id_, system, size in sides)
         level, move = level_and_move(canvas)
-        yield PairRecord(pair_id, item, level, move, one, other, identical, marked), turned
+        traits = identical, marked, item_id in flagged
+        yield PairRecord(pair_id, item, level, move, one, other, *traits), turned
 
 
 def _ratings(

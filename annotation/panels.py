@@ -1,9 +1,8 @@
 """Whose ratings are reported together. People and judges never are."""
 
-from graftlab.annotation.records import RaterKind, RatingRecord, StudyRecords
+from graftlab.annotation.records import RaterKind, RaterRecord, RatingRecord, StudyRecords
 
 PEOPLE = "people"
-LATE_EXCLUSIONS = "with those excluded after unblinding"
 
 
 def counted(records: StudyRecords, kind: RaterKind) -> list[RatingRecord]:
@@ -11,22 +10,26 @@ def counted(records: StudyRecords, kind: RaterKind) -> list[RatingRecord]:
 
 
 def people_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
-    """Both ways where someone was excluded by a person who could already see the results."""
+    """Both ways where who counts was changed by a person who could already see the results."""
     people = counted(records, "person")
-    late = [r for r in _late_exclusions(records) if r.rater.kind == "person"]
+    before = [r for r in records.ratings if r.rater.kind == "person" and _counted_blind(r.rater)]
     panels = {PEOPLE: people} if people else {}
-    return panels | ({f"{PEOPLE}, {LATE_EXCLUSIONS}": people + late} if late else {})
+    changed = before and before != people
+    return panels | ({f"{PEOPLE}, as counted at unblinding": before} if changed else {})
 
 
 def judge_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
     """One for each judge model."""
     panels: dict[str, list[RatingRecord]] = {}
-    for rating in counted(records, "judge") + _late_exclusions(records):
-        if rating.rater.kind == "judge":
-            suffix = ", excluded after unblinding" if rating.rater.excluded else ""
-            panels.setdefault(f"judge {rating.rater.label}{suffix}", []).append(rating)
+    for rating in records.ratings:
+        judge = rating.rater
+        if judge.kind == "judge" and (not judge.excluded or judge.excluded_after_unblinding):
+            suffix = ", excluded after unblinding" if judge.excluded else ""
+            panels.setdefault(f"judge {judge.label}{suffix}", []).append(rating)
     return dict(sorted(panels.items()))
 
 
-def _late_exclusions(records: StudyRecords) -> list[RatingRecord]:
-    return [rating for rating in records.ratings if rating.rater.excluded_after_unblinding]
+def _counted_blind(rater: RaterRecord) -> bool:
+    return rater.excluded_after_unblinding or not (
+        rater.excluded or rater.included_after_unblinding
+    )

@@ -29,6 +29,7 @@ class PairRecord:
 
     `level` is None where the canvas has no anchor or mixes levels. `move` names an L3 item's
     function. `anchor_shown` is False where an output lacked its marker, so neither showed it.
+    `flagged_in_skip` says that a rater who is not excluded flagged the item and skipped it.
     """
 
     id: int
@@ -39,6 +40,7 @@ class PairRecord:
     second: OutputRecord
     identical: bool = False
     anchor_shown: bool = True
+    flagged_in_skip: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -52,7 +52,7 @@ def preferences(ratings: Iterable[RatingRecord], margin: float = MARGIN) -> dict
     flagged_items = set()
     for rating in ratings:
         by_pair[rating.pair.id].append(rating)
-        if rating.flagged:
+        if rating.flagged or rating.pair.flagged_in_skip:
             flagged_items.add(rating.pair.item)
 
     def outcome(of_pair: list[RatingRecord]) -> Preference:

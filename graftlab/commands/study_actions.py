@@ -128,9 +128,6 @@ def run_delete(arguments: Namespace) -> None:
 def run_report(arguments: Namespace) -> None:
     records = load_records(arguments.home, arguments.name)
     print(render(build_report(records), arguments.format))
-    for rater in records.raters:
-        if rater.included_after_unblinding:
-            log.warning("%s was included again after unblinding. Report that.", rater.label)
 
 
 def run_export(arguments: Namespace) -> None:

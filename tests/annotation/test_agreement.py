@@ -206,7 +206,7 @@ def test_people_and_judges_come_apart_and_then_against_each_other():
     d1 = {row.panel: row for row in rows if row.dimension == "D1"}
     assert {panel: row.raters for panel, row in d1.items()} == {
         "people": 2,
-        "people, with those excluded after unblinding": 3,
+        "people, as counted at unblinding": 3,
         "judges": 1,
         "people against judge rater-4": 2,
     }

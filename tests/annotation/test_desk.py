@@ -11,7 +11,7 @@ from sqlalchemy import update
 from studying import SYSTEMS, entry_for, exercises, make_study, next_pair, rate, rows_of, text_of
 
 from graftlab import InputError
-from graftlab.annotation import desk, raters, studies
+from graftlab.annotation import desk, raters, studies, votes
 from graftlab.annotation.loading import load_records
 from graftlab.annotation.overview import overview, progress
 from graftlab.annotation.schema import Assignment, Output, Rating, now
@@ -148,6 +148,7 @@ def test_a_skipped_pair_goes_to_someone_else(store, chance):
     assert len(rate(store, other, chance)) == len(load_records(store.home).ratings) == 1
     [remark] = seen_by_admin(store, overview)["remarks"]
     assert (remark["rater"], remark["state"], remark["flagged"]) == ("rater-1", "skipped", True)
+    assert list(votes.preferences(load_records(store.home).ratings).values()) == ["flagged"]
 
 
 def test_abandoned_work_is_taken_back_and_can_return(store, chance):

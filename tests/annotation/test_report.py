@@ -123,6 +123,15 @@ def test_a_blind_study_has_no_report():
         build_report(replace(random_study(4), unblinded=False))
 
 
+def test_a_late_inclusion_is_shown_both_ways():
+    late = rater(2, included_after_unblinding=True)
+    ratings = [rating(pair(0), rater(1), "first"), rating(pair(0), late, "second")]
+    shares = {
+        panel.name: panel.win_rates[-1].value for panel in build_report(study(ratings)).panels
+    }
+    assert shares == {"people": 0.5, "people, as counted at unblinding": 1}
+
+
 def test_late_exclusions_are_shown_both_ways_and_judges_apart():
     late = rater(3, excluded=True, excluded_after_unblinding=True)
     report = build_report(
@@ -137,7 +146,7 @@ def test_late_exclusions_are_shown_both_ways_and_judges_apart():
     )
     assert {panel.name: panel.win_rates[-1].value for panel in report.panels} == {
         "people": 1,
-        "people, with those excluded after unblinding": 0.5,
+        "people, as counted at unblinding": 0.5,
         "judge rater-4": 0,
     }
     assert report.excluded_raters == ["rater-2", "rater-3"]

@@ -27,7 +27,7 @@ export async function studyPage(admin, name) {
     drawProgress();
     fill(
       rest,
-      status.state === "unblinded" && (await results(overview)),
+      status.state === "unblinded" && (await results()),
       held(overview),
       raters(overview, status.state === "open"),
       status.ratings > 0 && agreement,
@@ -188,14 +188,10 @@ export async function studyPage(admin, name) {
       ),
     );
 
-  async function results({ raters }) {
+  async function results() {
     const report = await ask("results");
-    const late = raters.filter(({ rater }) => rater.included_after_unblinding);
     return section(
       "Results",
-      late.map(({ rater }) =>
-        h("p.warning", `${rater.label} was included again after unblinding. Report that.`),
-      ),
       report.panels.map((panel) => plots(report, panel)),
       tablesFrom(report.html),
       h(
