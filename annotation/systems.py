@@ -1,6 +1,5 @@
 """What a study needs of a system, and the notation that names one: `NAME:key=value,...`."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +9,7 @@ from graftlab.annotation.answers import Answer
 from graftlab.annotation.schema import Purpose
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Generation, Request
+from graftlab.engine.sampler import read_value
 
 DEFAULT_SYSTEMS: dict[Purpose, tuple[str, ...]] = {
     "evaluate": ("vanilla", "graft"),
@@ -67,7 +67,7 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
                 f"Cannot read {setting!r} in the system {name!r}. Give each setting once, "
                 f"with a point in decimals: {name}:decoder=plain,temperature=0.5."
             )
-        options[key] = value if key == "adapter" else _read_value(value)
+        options[key] = value if key == "adapter" else read_value(value)
     adapter = options.get("adapter", "none" if name.casefold() == "vanilla" else default_adapter)
     # The study may be resumed from another folder.
     named = adapter in ("starter", "none")
@@ -76,14 +76,3 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
     if type(offset) is not int or not 0 <= offset < SEED_RANGE:
         raise InputError(f"The seed of {name!r} must be a whole number below {SEED_RANGE:,}.")
     return Generated(name, options, offset)
-
-
-def _read_value(text: str) -> Any:
-    try:
-        return (
-            None
-            if text.lower() == "none"
-            else json.loads(text.lower(), parse_constant=lambda _: text)
-        )
-    except ValueError:
-        return text

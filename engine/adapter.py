@@ -97,7 +97,7 @@ def _fit(
 ) -> dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]]:
     """Raises LookupError with the name of the first weight that has no place."""
     body = dict(backbone.model.base_model.named_modules(prefix=backbone.model.base_model_prefix))
-    layers = {}
+    layers: dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]] = {}
     for key in weights:
         if not (match := _WEIGHT_NAME.fullmatch(key)):
             raise LookupError(key)

@@ -1,7 +1,7 @@
 """The engine: one loaded backbone that answers with or without an adapter."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -106,7 +106,7 @@ class Engine:
         adapters: Sequence[AdapterName] = (None, "starter"),
         seed: int = 0,
         sampler: Sampler | None = None,
-    ) -> Iterator[list[Snapshot]]:
+    ) -> Generator[list[Snapshot], None, None]:
         """A snapshot for each adapter, at the start and after each step. Close it to cancel."""
         drafts = [self._draft(Request(prompt, canvas, seed), a, sampler) for a in adapters]
         yield [self._snapshot(draft) for draft in drafts]

@@ -1,6 +1,6 @@
 """The settings of a generation."""
 
-import math
+import json
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
@@ -20,7 +20,7 @@ _CHOICES = {
     "focore_variant": ("frozen", "live", "random"),
 }
 # name: (type, lowest, highest)
-_RANGES: dict[str, tuple[type, float, float]] = {
+_RANGES: dict[str, tuple[type[int] | type[float], float, float]] = {
     "steps": (int, 1, 100_000),
     "block_length": (int, 1, 100_000),
     "max_length": (int, 1, 8192),
@@ -110,6 +110,15 @@ class Sampler:
         return self.threshold if self.decoder is None else None
 
 
+def read_value(text: str) -> Any:
+    """A setting as typed: a number, true, false or none, in any case, or else the text."""
+    try:
+        word = text.strip().lower()
+        return None if word == "none" else json.loads(word, parse_constant=lambda _: text)
+    except ValueError:
+        return text
+
+
 def check_seed(seed: int) -> None:
     if isinstance(seed, bool) or not isinstance(seed, int) or not 0 <= seed <= MAX_SEED:
         raise InputError(f"The seed must be a whole number from 0 to {MAX_SEED}, not {seed!r}.")
@@ -125,9 +134,6 @@ def _check(name: str, value: Any, default: Any) -> None:
             raise InputError(f"{name} must be true or false, not {value!r}.")
     elif value is not None or default is not None:
         kind, low, high = _RANGES[name]
-        number = (
-            value if isinstance(value, int | kind) and not isinstance(value, bool) else math.nan
-        )
-        if not low <= number <= high:
+        if type(value) is bool or not isinstance(value, (int, kind)) or not low <= value <= high:
             wanted = "a whole number" if kind is int else "a number"
             raise InputError(f"{name} must be {wanted} from {low:g} to {high:g}, not {value!r}.")

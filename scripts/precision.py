@@ -1,4 +1,4 @@
-"""Each precision's time for one step of a comparison, and how often it keeps float32's top token."""
+"""Each precision's time for a step of a comparison, and how often it keeps float32's top token."""
 
 import argparse
 import json
@@ -33,7 +33,9 @@ def main() -> None:
             began = time.perf_counter()
             reader.read([Row(layout.token_ids, masks[:8]) for _ in range(4)])[-1].cpu()
             seconds[i] += time.perf_counter() - began
-    print(f"| Precision | Time against float32 | Top tokens kept, of {len(tops[0])} |\n|---|---|---|")
+    print(
+        f"| Precision | Time against float32 | Top tokens kept, of {len(tops[0])} |\n|---|---|---|"
+    )
     for reader, spent, top in zip(readers, seconds, tops, strict=True):
         kept = sum(a == b for a, b in zip(top, tops[0], strict=True)) / len(top)
         print(f"| {reader.backbone.precision} | {spent / seconds[0]:.2f} | {kept:.0%} |")

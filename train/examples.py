@@ -46,7 +46,8 @@ def to_example(
             raise InputError("its answer does not fit under the cap. Shorten or remove it.")
     except InputError as error:
         raise InputError(f"Item {item.id}: {error}") from error
-    input_ids, padding = list(layout.token_ids), []
+    input_ids = list(layout.token_ids)
+    padding: list[int] = []
     for gap_span, target in zip(layout.gaps, targets, strict=True):
         ends = gap_span == layout.ending and vocabulary.end_ids
         closers = vocabulary.end_ids if ends else [vocabulary.filler_id or 0]

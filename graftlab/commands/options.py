@@ -1,10 +1,11 @@
 """Flags that several commands share."""
 
 import argparse
-import json
 import os
 from pathlib import Path
 from typing import Any, TypeAlias
+
+from graftlab.engine.sampler import read_value
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -36,8 +37,4 @@ def parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE, such as temperature=0")
-    try:
-        parsed = None if value.lower() == "none" else json.loads(value.lower())
-    except ValueError:
-        parsed = value
-    return name.strip().replace("-", "_"), parsed
+    return name.strip().replace("-", "_"), read_value(value)
