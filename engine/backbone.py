@@ -49,8 +49,17 @@ class Backbone:
         trainer's wrappers.
         """
         width = inputs["input_ids"].shape[1]
-        shift = int(self.checkpoint.family.shifts_logits)
-        flat = [row * width + max(p - shift, 0) for row, ps in enumerate(positions) for p in ps]
+        flat = [row * width + p for row, ps in enumerate(positions) for p in self.predictors(ps)]
+        return self.logits_of(inputs, flat, wrapped)
+
+    def predictors(self, positions: Sequence[int]) -> list[int]:
+        """The positions whose outputs predict these."""
+        return [max(p - self.checkpoint.family.shifts_logits, 0) for p in positions]
+
+    def logits_of(
+        self, inputs: dict[str, Any], flat: list[int], wrapped: Any = None
+    ) -> torch.Tensor:
+        """The outputs at these indices of the flattened batch."""
         with self._head_only_at(self.tensor(flat)):
             model = self.model if wrapped is None else wrapped
             return model(**inputs).logits[0].float()

@@ -55,13 +55,13 @@ class Draft:
         """Reads the window's open positions first, then those that guidance watches."""
         ahead = [p for p in range(self._window.stop, len(self.ids)) if self._is_open(p)]
         watched = self.guidance.watched(self._written(), ahead)
-        return Row(self.ids, self.open + watched, self._adapter, self._cache)
+        return Row(self.ids, self.open + watched, self._adapter, self._caches[0])
 
     def negative_row(self) -> Row | None:
         if not (withheld := set(self.guidance.withheld(self._written()))):
             return None
         ids = [self._vocabulary.mask_id if p in withheld else t for p, t in enumerate(self.ids)]
-        return Row(ids, self.open, self._adapter)
+        return Row(ids, self.open, self._adapter, self._caches[1])
 
     def propose(self, conditional: torch.Tensor, negative: torch.Tensor | None) -> torch.Tensor:
         self.forwards += 1 + (negative is not None)
@@ -85,6 +85,10 @@ class Draft:
         )
         self.steps += 1
         self.triggers += settled
+        # FoCore-A reuses keys and values only while the committed tokens are stable.
+        if not (settled or self.sampler.cache):
+            for cache in filter(None, self._caches):
+                cache.expire()
         # Right to left, so that a filler also covers what this step put after it.
         for p in sorted(choose(self.sampler, offers, next(self._quotas, 1), settled))[::-1]:
             token, _ = offers[p]
@@ -104,9 +108,9 @@ class Draft:
         if self.open:
             quotas = plan_quotas(self.sampler.schedule, len(self.open), self._window_steps)
             self._quotas = iter(quotas)
-            self._cache = (
-                BlockCache(self.sampler.cache, self._window) if self.sampler.cache else None
-            )
+            kind = self.sampler.cache_kind
+            # One for the conditional row, and one for the negative.
+            self._caches = [BlockCache(kind, self._window) if kind else None for _ in range(2)]
 
     def _copy_lengths(self, logits: torch.Tensor) -> torch.Tensor:
         sources = self.layout.unrepeatable if self.layout else self._written()

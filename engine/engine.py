@@ -176,8 +176,6 @@ class Engine:
         layout: Layout | None,
     ) -> Draft:
         check_seed(seed)
-        if sampler.cache and not (family := self._backbone.checkpoint.family).is_decoder:
-            raise InputError(f"{family.name} has no block cache. Leave the cache setting out.")
         banned = self._bans.in_answers if layout else self._bans.always
         return Draft(
             self._backbone,

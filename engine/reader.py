@@ -8,7 +8,7 @@ import torch
 
 from graftlab.engine.adapter import Adapter, adapters_by_row
 from graftlab.engine.backbone import Backbone
-from graftlab.engine.cache import BlockCache
+from graftlab.engine.cache import BlockCache, cached_logits
 
 # Tokens in one forward pass. A CPU gains nothing from more, and its memory would grow.
 _CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
@@ -37,18 +37,29 @@ class Reader:
         return [logits[row] for row in rows]
 
     def _forward(self, batch: list[Row]) -> torch.Tensor:
+        if batch[0].cache:
+            return self._forward_cached(batch)
         with self.lock, adapters_by_row([row.adapter for row in batch]):
-            if cache := batch[0].cache:
-                return cache.logits_at(self.backbone, batch[0].ids, batch[0].positions)
             inputs = self.backbone.pad([row.ids for row in batch])
             return self.backbone.logits_at(inputs, [row.positions for row in batch])
+
+    def _forward_cached(self, batch: list[Row]) -> torch.Tensor:
+        rows, adapters = [], []
+        for row in batch:
+            assert row.cache is not None
+            read = self.backbone.predictors(row.positions)
+            stale = row.cache.stale_positions(row.ids, read)
+            rows.append((row.cache, row.ids, stale, read))
+            adapters += [row.adapter] * len(stale)
+        with self.lock, adapters_by_row(adapters):
+            return cached_logits(self.backbone, rows)
 
     def _batches(self, rows: Sequence[Row]) -> Iterator[list[Row]]:
         if not rows:
             return
         budget = _CPU_TOKENS if self.backbone.precision.device == "cpu" else _GPU_TOKENS
         # int8 picks its outlier columns over the whole batch, so rows would sway each other.
-        alone = rows[0].cache or self.backbone.precision.quantization == "int8"
+        alone = self.backbone.precision.quantization == "int8"
         size = 1 if alone else max(1, budget // max(len(row.ids) for row in rows))
         # Rows that share an adapter stand together, so that it is applied once.
         ordered = sorted(rows, key=lambda row: row.adapter.hash if row.adapter else "")

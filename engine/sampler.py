@@ -11,12 +11,13 @@ DEFAULT_CFG_SCALE = 0.5
 DEFAULT_THRESHOLD = 0.9
 MAX_SEED = 2**63 - 1
 
-_FOCORE_A = ("focore_tau", "focore_extra", "focore_window", "focore_floor")
+_FOCORE_A = ("focore_tau", "focore_extra", "focore_window", "focore_floor", "focore_cache")
 _CHOICES = {
     "decoder": (None, *DECODERS),
     "remasking": ("low_confidence", "maskgit_plus", "topk_margin", "entropy"),
     "schedule": ("even", "rounded", "dream", "threshold"),
     "cache": (None, "prefix", "dual"),
+    "focore_cache": (None, "prefix", "dual"),
     "focore_variant": ("frozen", "live", "random"),
 }
 # name: (type, lowest, highest)
@@ -69,12 +70,11 @@ class Sampler:
     focore_extra: int = 1
     focore_window: int = 8
     focore_floor: float = 0.0
+    focore_cache: str | None = None
 
     def __post_init__(self) -> None:
         for setting in fields(self):
             _check(setting.name, getattr(self, setting.name), setting.default)
-        if self.cache and (self.uses_focore or self.guidance_scale):
-            raise InputError("The block cache works without guidance. Choose plain or threshold.")
         if self.commit_threshold is not None and self.remasking == "entropy":
             raise InputError("A threshold needs a probability. Choose another remasking rule.")
 
@@ -93,6 +93,11 @@ class Sampler:
     @property
     def uses_focore(self) -> bool:
         return self.decoder in ("focore", "focore-a")
+
+    @property
+    def cache_kind(self) -> str | None:
+        accelerates = self.decoder == "focore-a" and self.focore_tau > 0
+        return self.cache or (self.focore_cache if accelerates else None)
 
     @property
     def guidance_scale(self) -> float:

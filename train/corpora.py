@@ -51,4 +51,5 @@ def _field(
     value = record[name] or ""
     if not isinstance(value, str):
         raise InputError(f'{place}: "{name}" must be text, not {type(value).__name__}.')
-    return value.replace("\r\n", "\n").strip()
+    # Scraped text may hold half an emoji, which no tokenizer can read.
+    return value.encode(errors="ignore").decode().replace("\r\n", "\n").strip()

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from graftlab.engine.canvas import Canvas, Gap, parse_canvas
+from graftlab.engine.canvas import Canvas, Gap, check_text, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
 from graftlab.engine.layout import encode_fill, lay_out
@@ -36,6 +36,7 @@ def to_example(
     parts, targets = list(canvas.parts), []
     gap_indices = [i for i, part in enumerate(parts) if isinstance(part, Gap)]
     for i, gap, fill in zip(gap_indices, canvas.gaps, fills, strict=True):
+        check_text(fill, f"fill of item {item.id}")
         targets.append(encode_fill(vocabulary, fill, opens_answer=i == 0))
         parts[i] = Gap(max(len(targets[-1]), gap.tokens if pad else 0))
     if not any(targets):

@@ -64,6 +64,30 @@ def test_the_trigger_saves_steps(tiny_engine):
     assert fast.steps < 12
 
 
+@pytest.mark.parametrize("kind", ["prefix", "dual"])
+def test_the_cache_is_exact_until_it_is_reused(tiny_engine, tiny_adapter, kind):
+    """With blocks of one, every step is a full pass. The canvas outgrows the local attention."""
+    sampler = Sampler(block_length=1, cfg_scale=1, temperature=0.5)
+    canvas = "{3}" + " word" * 150 + "{3}"
+    exact, cached = (
+        [side.token_ids for side in tiny_engine.compare("Why?", canvas, 0, tiny_adapter, settings)]
+        for settings in (sampler, sampler.but(cache=kind))
+    )
+    assert cached == exact
+
+
+@pytest.mark.parametrize(("tau", "later"), [(1, 8), (1e-9, 30)])
+def test_focore_a_reuses_the_cache_only_once_it_has_settled(tiny_engine, tau, later):
+    sizes = []
+    embeddings = tiny_engine._backbone.model.get_input_embeddings()
+    sampler = Sampler(decoder="focore-a", focore_weight=0, focore_extra=0, focore_cache="dual")
+    with embeddings.register_forward_hook(
+        lambda _module, inputs, _: sizes.append(inputs[0].numel())
+    ):
+        tiny_engine.denoise([5] * 22 + [MASK] * 8, sampler.but(focore_tau=tau), start=22)
+    assert sizes == [30] * 3 + [later] * 5
+
+
 def test_extras_are_near_confident_and_no_stutter():
     sampler = Sampler(decoder="focore-a", focore_extra=2, focore_window=3, focore_floor=0.5)
     offers = {0: (10, 0.9), 1: (11, 0.4), 2: (12, 0.6), 3: (10, 0.65), 7: (13, 0.8)}

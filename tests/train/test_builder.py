@@ -92,6 +92,11 @@ def test_reads_alpaca_s_array(shared):
     assert read[record["output"]] == f"{record['instruction']}\n\n{record['input']}"
 
 
+def test_half_an_emoji_is_dropped(tmp_path):
+    (tmp_path / "corpus").write_text('{"question": "Why?", "answer": "So \\ud83dthere."}')
+    assert read_corpora([tmp_path / "corpus"])[0].answer == "So there."
+
+
 def test_a_corpus_without_answers_is_explained(tmp_path):
     (tmp_path / "corpus").write_text('\n{"instruction": "Why?", "reply": "Because."}')
     with pytest.raises(InputError, match="line 2: no field is named response"):
