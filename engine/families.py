@@ -48,6 +48,7 @@ MODERNBERT = Family(
         frequency_penalty=0.5,
         copy_penalty=1.0,
         suppress_tags=True,
+        focore_cache="dual",
     ),
     lora_targets=("Wqkv", "Wo", "Wi"),
     filler="[PAD]",

@@ -30,12 +30,15 @@ class Bans:
 
     @cached_property
     def tags(self) -> torch.Tensor:
-        """A tag cannot be spelt without its brackets, so no ordinary word needs banning."""
+        """A tag cannot be spelt without its brackets, so no ordinary word needs banning.
+
+        The bar is an include anchor's separator, which a small model would copy out.
+        """
         tag_pieces = [
             token_id
             for token_id, piece in enumerate(self._vocabulary.pieces)
             if piece.strip() in TAGS.values()
-            or (re.search("[<>]", piece) and piece.strip() not in _OPERATORS)
+            or (re.search("[<>|]", piece) and piece.strip() not in _OPERATORS)
         ]
         return self._mask(tag_pieces)
 

@@ -66,10 +66,10 @@ class Sampler:
     focore_weight: float = 0.3
     focore_tokens: int = 4
     focore_variant: str = "frozen"
-    focore_tau: float = 0.3
+    focore_tau: float = 1.0
     focore_extra: int = 1
     focore_window: int = 8
-    focore_floor: float = 0.0
+    focore_floor: float = 0.5
     focore_cache: str | None = None
 
     def __post_init__(self) -> None:

@@ -8,7 +8,7 @@ from graftlab.engine.generation import Segment, visible_text
 from graftlab.engine.layout import TAGS
 
 _NEW_TURN = re.compile(r"\b(Question|Answer|Q|A) ?\d*:")
-_TAG = re.compile(rf"</?\w+>|</|{'|'.join(sorted(set(TAGS.values())))}")
+_TAG = re.compile(rf"</?\w+>|</|\||{'|'.join(sorted(set(TAGS.values())))}")
 _SENTENCE = re.compile(r"\S.*?(?:[.!?][\"')]*(?=\s|$)|$)", re.M)
 
 

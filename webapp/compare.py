@@ -25,6 +25,7 @@ SETTINGS = (
     *("decoder", "temperature", "top_p", "frequency_penalty", "copy_penalty"),
     *("block_length", "steps"),
     *("cfg_scale", "threshold", "focore_weight", "focore_tau", "focore_extra", "focore_floor"),
+    "focore_cache",
     *("suppress_tags", "tags"),
 )
 _SCRIPTS = ("compare_dom.js", "canvas_parts.js", "canvas_editor.js", "compare_outputs.js")

@@ -143,11 +143,11 @@ def test_a_gap_ends_early_only_after_some_text(tmp_path):
 
 
 def test_suppression_stops_tags_but_not_words(tmp_path):
-    engine = favouring(tmp_path, "</", "Ġstyle")
+    engine = favouring(tmp_path, "</", "Ġ|", "Ġstyle")
     hot = Sampler(temperature=5)
     assert "</" in engine.generate("Why?", "{24}", sampler=hot).text
     text = engine.generate("Why?", "{24}", sampler=hot.but(suppress_tags=True)).text
-    assert "<" not in text
+    assert not set("<|") & set(text)
     assert "style" in text
 
 

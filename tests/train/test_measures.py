@@ -21,6 +21,7 @@ def answer(front, tag, back):
         ("<literal>So.</literal>", " What is a bee?", False),
         ("<literal>So.</literal>", " </LITERAL", False),
         ("<include>tea</include>", " include: tea", False),
+        ("<include>tea | milk</include>", " Tea | milk.", False),
         ("<discourse>summary</discourse>", " Sum up the above, adding nothing new.", False),
         ("<discourse>rhetorical question</discourse>", " Who can say?", True),
     ],

@@ -1,6 +1,7 @@
-const DECODER_NAMES = { "focore-a": "FoCore-A", focore: "FoCore", cfg: "CFG", threshold: "Threshold", plain: "Plain" };
+const DECODERS = { "focore-a": "FoCore-A", focore: "FoCore", cfg: "CFG", threshold: "Threshold", plain: "Plain" };
+const CACHES = { "": "None", prefix: "Prefix", dual: "Dual" };
 const FIELDS = {
-  decoder: { label: "Decoder" },
+  decoder: { label: "Decoder", choices: DECODERS },
   seed: { label: "Seed", step: 1 },
   temperature: { label: "Temperature", step: 0.1 },
   top_p: { label: "Top-p", step: 0.05 },
@@ -14,6 +15,7 @@ const FIELDS = {
   focore_tau: { label: "Trigger τ", step: 0.05, only: ["focore-a"] },
   focore_extra: { label: "Extra tokens m", step: 1, only: ["focore-a"] },
   focore_floor: { label: "Least confidence of an extra", step: 0.05, only: ["focore-a"] },
+  focore_cache: { label: "Block cache", choices: CACHES, only: ["focore-a"] },
   suppress_tags: { label: "Stop the model writing tags", flag: true },
   tags: { label: "Show the model a kept text's tags", flag: true },
 };
@@ -36,15 +38,15 @@ function settingsPanel(details, onEdit) {
 
   function read(name, input) {
     if (FIELDS[name].flag) return input.checked;
-    if (name === "decoder") return input.value;
+    if (FIELDS[name].choices) return input.value || null;
     if (input.validity.badInput) return "what was typed";
     return input.value === "" ? (FIELDS[name].empty ? null : preset[name]) : Number(input.value);
   }
 
-  for (const [name, { label, flag, step, empty }] of Object.entries(FIELDS)) {
-    const options = Object.entries(DECODER_NAMES).map(([value, text]) => make("option", { value }, text));
+  for (const [name, { label, flag, step, empty, choices }] of Object.entries(FIELDS)) {
+    const options = Object.entries(choices ?? {}).map(([value, text]) => make("option", { value }, text));
     const attributes = flag ? { type: "checkbox" } : { type: "number", min: 0, step, placeholder: empty ?? "" };
-    const input = (inputs[name] = name === "decoder" ? make("select", {}, ...options) : make("input", attributes));
+    const input = (inputs[name] = choices ? make("select", {}, ...options) : make("input", attributes));
     input.oninput = () => {
       chosen[name] = read(name, input);
       draw(input);
