@@ -30,17 +30,21 @@ class Bans:
 
     @cached_property
     def tags(self) -> torch.Tensor:
-        """A tag cannot be spelt without its brackets, so no ordinary word needs banning.
+        """Brackets, an include anchor's bar, and the longest piece of each tag's upper-case name.
 
-        The bar is an include anchor's separator, which a small model would copy out.
+        No ordinary word needs any of them.
         """
-        tag_pieces = [
-            token_id
-            for token_id, piece in enumerate(self._vocabulary.pieces)
-            if piece.strip() in TAGS.values()
-            or (re.search("[<>|]", piece) and piece.strip() not in _OPERATORS)
+        pieces = self._vocabulary.pieces
+        marks = [
+            token
+            for token, piece in enumerate(pieces)
+            if re.search("[<>|]", piece) and piece.strip() not in _OPERATORS
         ]
-        return self._mask(tag_pieces)
+        spellings = [
+            self._vocabulary.encode(gap + name) for name in TAGS.values() for gap in ("", " ")
+        ]
+        longest = [max(ids, key=lambda token: len(pieces[token].strip())) for ids in spellings]
+        return self._mask(marks + [token for token in longest if len(pieces[token].strip()) > 2])
 
     def _mask(self, token_ids: list[int]) -> torch.Tensor:
         width = self._backbone.model.config.vocab_size

@@ -1,5 +1,7 @@
 """Canvases through a tiny real model."""
 
+import re
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -143,11 +145,11 @@ def test_a_gap_ends_early_only_after_some_text(tmp_path):
 
 
 def test_suppression_stops_tags_but_not_words(tmp_path):
-    engine = favouring(tmp_path, "</", "Ġ|", "Ġstyle")
+    engine = favouring(tmp_path, "</", "Ġ|", "ITER", "YLE", "Ġstyle")
     hot = Sampler(temperature=5)
     assert "</" in engine.generate("Why?", "{24}", sampler=hot).text
     text = engine.generate("Why?", "{24}", sampler=hot.but(suppress_tags=True)).text
-    assert not set("<|") & set(text)
+    assert not re.search("[<|]|ITER|YLE", text)
     assert "style" in text
 
 
