@@ -133,14 +133,15 @@ def _reading(value: float, low: float | None, high: float | None, groups: int) -
         figure = round(figure, 3)  # as printed
         return "reliable" if figure >= 0.8 else "tentative" if figure >= 0.667 else "unreliable"
 
+    if low is None or high is None:
+        return "too few items to tell"
     words = [band(value)]
-    if low is not None and high is not None:
-        if high < 0:
-            words = ["systematic disagreement"]
-        elif low <= 0:
-            words.append("could be chance")
-        elif band(low) != band(value):
-            words.append(f"could be {band(low)}")
-        elif band(high) != band(value):
-            words.append(f"could be {band(high)}")
+    if high < 0:
+        words = ["systematic disagreement"]
+    elif low <= 0:
+        words.append("could be chance")
+    elif band(low) != band(value):
+        words.append(f"could be {band(low)}")
+    elif band(high) != band(value):
+        words.append(f"could be {band(high)}")
     return "; ".join(words + ["few items"] * (groups < FEW_GROUPS))

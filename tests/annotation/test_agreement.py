@@ -193,6 +193,12 @@ def test_a_study_is_measured_by_output_on_raw_scores():
     )
 
 
+def test_one_item_is_never_called_reliable():
+    ratings = [rating(pair(0), rater(n), "first", (30 + n, 0, 0, 0), (n, 0, 0, 0)) for n in (1, 2)]
+    [row] = [row for row in study_agreement(study(ratings)) if row.dimension == "D1"]
+    assert (row.alpha > 0.9, row.low, row.reading) == (True, None, "too few items to tell")
+
+
 def test_people_and_judges_come_apart_and_then_against_each_other():
     late = rater(3, excluded=True, excluded_after_unblinding=True)
     ratings = []
