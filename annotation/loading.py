@@ -20,13 +20,7 @@ from graftlab.annotation.records import (
 from graftlab.annotation.rubric import conflict_criteria, criteria, level_and_move
 from graftlab.annotation.schema import Assignment, Output, Pair, Rater, Rating, Study, StudyItem
 from graftlab.annotation.store import Store
-from graftlab.annotation.studies import find_study, study_names, system_labels
-
-
-def list_studies(home: Path) -> list[str]:
-    """The names of the studies, oldest first. InputError if `home` holds no database."""
-    with Store(home) as store, store.read() as session:
-        return study_names(session)
+from graftlab.annotation.studies import find_study, system_labels
 
 
 def load_records(home: Path, study: str | None = None) -> StudyRecords:

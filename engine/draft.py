@@ -102,6 +102,8 @@ class Draft:
 
     def _open_next_window(self) -> None:
         self.open = []
+        # Dropped here, or every finished draft of a long list would hold its keys and values.
+        self._caches: list[BlockCache | None] = []
         while self._windows and not self.open:
             self._window = self._windows.pop(0)
             self.open = [p for p in self._window if p < len(self.ids) and self._is_open(p)]

@@ -190,22 +190,25 @@ class Engine:
 
     def _finish(self, drafts: list[Draft]) -> list[Generation]:
         deque(denoise(self._reader, drafts), maxlen=0)
-        return [self._snapshot(draft).generation for draft in drafts]
+        return [self._generation(draft) for draft in drafts]
 
-    def _snapshot(self, draft: Draft) -> Snapshot:
-        vocabulary, layout = self._backbone.vocabulary, draft.layout
-        assert layout is not None
-        generation = Generation(
-            to_segments(vocabulary, layout, draft.ids),
+    def _generation(self, draft: Draft) -> Generation:
+        assert draft.layout is not None
+        return Generation(
+            to_segments(self._backbone.vocabulary, draft.layout, draft.ids),
             steps=draft.steps,
             forwards=draft.forwards,
             seconds=draft.seconds,
             triggers=draft.triggers,
             token_ids=tuple(draft.ids),
-            notices=layout.notices,
+            notices=draft.layout.notices,
         )
+
+    def _snapshot(self, draft: Draft) -> Snapshot:
+        vocabulary, layout = self._backbone.vocabulary, draft.layout
+        assert layout is not None
         gaps = [to_cells(vocabulary, gap, draft.ids, draft.committed_at) for gap in layout.gaps]
-        return Snapshot(generation, gaps, draft.finished)
+        return Snapshot(self._generation(draft), gaps, draft.finished)
 
     def _check_ids(self, ids: list[int]) -> None:
         size = self._backbone.model.config.vocab_size

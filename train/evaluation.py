@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from graftlab.engine.adapter import adapters_by_row, load_adapter
+from graftlab.engine.adapter import adapters_by_row
 from graftlab.engine.answering import answer_items
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.canvas import parse_canvas
@@ -74,9 +74,7 @@ class Evaluation:
             example = to_example(item, self._backbone.vocabulary, tags=tags, pad=False)
             generator = torch.Generator().manual_seed(int(_key(item.id)[:8], 16))
             draws = [draw_random(example, generator) for _ in range(_DRAWS)]
-            vanilla = system.adapter in (None, "none")
-            adapter = None if vanilla else load_adapter(self._backbone, str(system.adapter))
-            with adapters_by_row([adapter] * _DRAWS):
+            with adapters_by_row([system.engine._adapter(system.adapter)] * _DRAWS):
                 losses = masked_loss(self._backbone, [example] * _DRAWS, draws)
             self._keep("losses", key, float(losses.mean()))
         return self._kept[key]

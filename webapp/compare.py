@@ -28,7 +28,14 @@ SETTINGS = (
     "focore_cache",
     *("suppress_tags", "tags"),
 )
-_SCRIPTS = ("compare_dom.js", "canvas_parts.js", "canvas_editor.js", "compare_outputs.js")
+_SCRIPTS = (
+    "compare_dom.js",
+    "canvas_parts.js",
+    "canvas_editor.js",
+    "compare_outputs.js",
+    "compare_settings.js",
+    "compare.js",
+)
 _RUNS_AT_ONCE = 4
 log = logging.getLogger(__name__)
 
@@ -36,7 +43,7 @@ log = logging.getLogger(__name__)
 class CompareActions:
     """What the page can ask of the server. Each answer is a receipt or an `error`."""
 
-    def __init__(self, host: EngineHost, save: Callable[[Item], None] | None) -> None:
+    def __init__(self, host: EngineHost, save: Callable[[Item], None]) -> None:
         self._host, self._save = host, save
         self._stopped: deque[Any] = deque(maxlen=1000)
 
@@ -62,8 +69,6 @@ class CompareActions:
 
     def save_item(self, request: dict[str, Any]) -> dict[str, Any]:
         try:
-            if self._save is None:
-                raise InputError("This server keeps no items.")
             typed = [request["prompt"], request["canvas"]]
             digest = hashlib.sha256(json.dumps(typed).encode()).hexdigest()[:12]
             self._save(Item(f"saved-{digest}", *typed))
@@ -101,15 +106,14 @@ class CompareActions:
                     return
 
 
-def build_compare(host: EngineHost, save: Callable[[Item], None] | None) -> None:
+def build_compare(host: EngineHost, save: Callable[[Item], None]) -> None:
     actions = CompareActions(host, save)
     catalogue = {
         "style": STYLES,
         "discourse": MOVES,
         "examples": json.loads(read_asset("compare_examples.json")),
-        "canSave": save is not None,
     }
-    scripts = map(read_asset, (*_SCRIPTS, "compare_settings.js", "compare.js"))
+    scripts = map(read_asset, _SCRIPTS)
     calls = (actions.engine_status, actions.read_canvas, actions.stop_run, actions.save_item)
     # The templates are static: typed and generated text is only ever set as textContent.
     page = gr.HTML(

@@ -153,7 +153,6 @@ find(".share").onclick = async () => {
   }
 };
 
-find(".save").hidden = !catalogue.canSave;
 find(".save").onclick = async () => {
   const answer = (await server.save_item({ prompt: prompt.value, canvas: notation.value })) ?? { error: LOST };
   say(find(".run-problem"), answer.error);
