@@ -10,6 +10,7 @@ from graftlab.annotation.schema import Purpose
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Generation, Request
 from graftlab.engine.sampler import read_value
+from graftlab.engine.shipped import SHIPPED
 
 DEFAULT_SYSTEMS: dict[Purpose, tuple[str, ...]] = {
     "evaluate": ("vanilla", "graft"),
@@ -70,7 +71,7 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
         options[key] = value if key == "adapter" else read_value(value)
     adapter = options.get("adapter", "none" if name.casefold() == "vanilla" else default_adapter)
     # The study may be resumed from another folder.
-    named = adapter in ("starter", "none")
+    named = adapter in (*SHIPPED, "none")
     options["adapter"] = adapter if named else str(Path(adapter).expanduser().resolve())
     offset = options.pop("seed", 0)
     if type(offset) is not int or not 0 <= offset < SEED_RANGE:

@@ -21,8 +21,8 @@ import torch
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.checkpoint import read_config
 from graftlab.engine.errors import InputError
+from graftlab.engine.shipped import adapter_folder
 
-STARTER = Path(__file__).parent / "starter"
 _WEIGHT_NAME = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<half>[AB])\.weight")
 _UNSUPPORTED = ("use_dora", "alora_invocation_tokens", "layer_replication", "fan_in_fan_out")
 
@@ -36,7 +36,7 @@ class Adapter:
 
 
 def weights_path(name: str | Path) -> Path:
-    folder = STARTER if name == "starter" else Path(name).expanduser()
+    folder = adapter_folder(name)
     path = folder / "adapter_model.safetensors"
     if not path.is_file():
         raise InputError(

@@ -66,6 +66,7 @@ class Engine:
         return {
             "model": self._backbone.checkpoint.name,
             "revision": self._backbone.checkpoint.revision,
+            "tokenizer_hash": self._backbone.vocabulary.hash,
             "precision": str(self._backbone.precision),
             "device": self._backbone.precision.device,
             "adapter": loaded and loaded.name,

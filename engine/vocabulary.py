@@ -1,5 +1,6 @@
 """A backbone's tokenizer, with one rule on top: typed text is never a control token."""
 
+import hashlib
 import json
 from functools import cached_property
 
@@ -49,6 +50,12 @@ class Vocabulary:
 
     def encode_prompt(self, prompt: str) -> list[int]:
         return self._before + self.encode(self.lead + prompt.strip()) + self._after
+
+    @cached_property
+    def hash(self) -> str:
+        """Equal for two tokenizers whose ids stand for the same tokens."""
+        tokens = sorted(self.tokenizer.get_vocab().items())
+        return hashlib.sha256(json.dumps(tokens).encode()).hexdigest()
 
     @cached_property
     def pieces(self) -> list[str]:

@@ -14,13 +14,13 @@ from peft import PeftModel
 from reference_loop import reference_loop
 
 from graftlab.commands.options import positive_int
-from graftlab.engine.adapter import STARTER
 from graftlab.engine.backbone import load_backbone
 from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.engine import Engine
 from graftlab.engine.layout import lay_out
 from graftlab.engine.proposal import Bans
 from graftlab.engine.sampler import Sampler
+from graftlab.engine.shipped import SHIPPED
 from graftlab.webapp.page_assets import read_asset
 
 # (what, against what, the least ratio that is wanted)
@@ -40,7 +40,7 @@ def main() -> None:
 
     engine = Engine.load()
     plain = load_backbone(None, "none", "float32")
-    model = PeftModel.from_pretrained(plain.model, str(STARTER)).eval()
+    model = PeftModel.from_pretrained(plain.model, str(SHIPPED["starter"])).eval()
     bans = Bans(plain)
 
     def ours(sampler: Sampler, prompt: str, canvas: str, seed: int) -> Sides:

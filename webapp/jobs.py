@@ -12,6 +12,7 @@ from graftlab.annotation.store import Store
 from graftlab.annotation.systems import Generator
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
+from graftlab.engine.systems import open_system
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ class GenerationJobs:
         return {**state, "model": self.host.status()["state"]} if state["running"] else state
 
     def make_generator(self, name: str, **options: Any) -> Generator:
-        return self.host.wait().system(name, **options)
+        return open_system(self.host.wait, name, **options)
 
     def _work(self) -> None:
         if sys.platform == "linux":  # Only there does this slow one thread, not the process.

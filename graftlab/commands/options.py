@@ -27,6 +27,12 @@ def add_quantization(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--quantization", choices=["auto", "none", "int8", "nf4"], default="auto")
 
 
+def add_dtype(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto"
+    )
+
+
 def positive_int(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")

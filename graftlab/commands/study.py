@@ -4,8 +4,10 @@ import argparse
 from importlib import import_module
 from pathlib import Path
 
+from graftlab.commands import study_judge
 from graftlab.commands.options import (
     Commands,
+    add_dtype,
     add_home,
     add_model,
     add_quantization,
@@ -34,10 +36,12 @@ def register(commands: Commands) -> None:
     resume = add("resume", "go on generating a study's outputs")
     add_model(resume)
     add_quantization(resume)
+    add_dtype(resume)
     add("list", "show each study's progress", of_a_study=False)
     _add_invite(add("invite", "make, renew or revoke raters' links"))
     release = add("release", "let raters see an item that was held because it may name a model")
     release.add_argument("--item", required=True, metavar="ID", help="the item's id")
+    study_judge.register(actions)
     add("close", "stop the rating")
     add("reopen", "let the rating go on, unless the study is unblinded")
     add("unblind", "reveal a closed study's systems, for good")
@@ -93,6 +97,7 @@ def _add_create(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--checks", type=Path, metavar="FILE", help="attention checks")
     add_model(parser)
     add_quantization(parser)
+    add_dtype(parser)
 
 
 def _add_invite(parser: argparse.ArgumentParser) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from argparse import Namespace
-from functools import cache
+from functools import partial
 
 from tqdm import tqdm
 
@@ -22,6 +22,7 @@ from graftlab.annotation.store import Store
 from graftlab.annotation.systems import GeneratorFactory
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import read_items
+from graftlab.engine.systems import engine_on_demand, open_system
 from graftlab.engine.textfiles import read_text
 
 log = logging.getLogger(__name__)
@@ -155,15 +156,8 @@ def run_restore(arguments: Namespace) -> None:
 
 
 def _factory(arguments: Namespace) -> GeneratorFactory:
-    """The model loads on first use, so a study of imported outputs never needs one."""
-
-    @cache
-    def load() -> GeneratorFactory:
-        from graftlab.engine.engine import Engine
-
-        return Engine.load(arguments.model, arguments.quantization).system
-
-    return lambda name, **options: load()(name, **options)
+    engine = engine_on_demand(arguments.model, arguments.quantization, arguments.dtype)
+    return partial(open_system, engine)
 
 
 def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) -> None:

@@ -1,0 +1,7 @@
+"""`graftlab experiment`."""
+
+from graftlab.commands.options import Commands
+
+
+def register(commands: Commands) -> None:
+    pass
