@@ -3,12 +3,15 @@
 import hashlib
 import json
 import logging
+import math
+import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict
 from functools import partial, update_wrapper
-from typing import Any
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
@@ -19,6 +22,9 @@ from graftlab.engine.inventory import MOVES, STYLES
 from graftlab.engine.items import Item
 from graftlab.engine.sampler import DEFAULT_CFG_SCALE, DEFAULT_THRESHOLD, Sampler
 from graftlab.webapp.page_assets import read_asset
+
+if TYPE_CHECKING:
+    from graftlab.engine.engine import Snapshot
 
 # The settings that the page offers. The length cap is not among them: it protects the server.
 SETTINGS = (
@@ -37,6 +43,7 @@ _SCRIPTS = (
     "compare.js",
 )
 _RUNS_AT_ONCE = 4
+_SHORTEST_PAUSE, _CELLS_A_SECOND = 0.08, 1500
 log = logging.getLogger(__name__)
 
 
@@ -76,15 +83,17 @@ class CompareActions:
             return _explain(error)
         return {"saved": True}
 
-    def stream(self, event: gr.EventData) -> Iterator[dict[str, Any]]:
+    def stream(self, event: gr.EventData) -> Iterator[str]:
+        """Each update is one string: Gradio's client is slow to follow a nested value."""
         try:
             for update in self._updates(event):
-                yield {"run": event.run, **update}
+                yield json.dumps({"run": event.run, **update})
         except InputError as error:
-            yield {"run": event.run, **_explain(error)}
+            yield json.dumps({"run": event.run, **_explain(error)})
         except Exception:
             log.exception("A comparison failed.")
-            yield {"run": event.run, "error": "The model failed. The server's log has the cause."}
+            failure = "The model failed. The server's log has the cause."
+            yield json.dumps({"run": event.run, "error": failure})
 
     def _updates(self, event: gr.EventData) -> Iterator[dict[str, Any]]:
         item = Item("typed", event.prompt, event.canvas)
@@ -95,15 +104,30 @@ class CompareActions:
         sides = [None, adapter] if adapter else [None]
         sampler = engine.preset.but(**settings)
         with closing(engine.stream(item.prompt, item.canvas, sides, event.seed, sampler)) as steps:
-            for snapshots in steps:
+            wanted = takewhile(lambda _: event.run not in self._stopped, steps)
+            for snapshots in paced(wanted):
                 yield {
                     "sides": [
                         {**generation.to_json(), "gaps": gaps, "finished": finished}
                         for generation, gaps, finished in snapshots
                     ]
                 }
-                if event.run in self._stopped:
-                    return
+
+
+def paced(
+    steps: Iterable[list["Snapshot"]], clock: Callable[[], float] = time.monotonic
+) -> Iterator[list["Snapshot"]]:
+    """The steps that a page has time to draw, and always the last.
+
+    A page that is sent more falls behind, and stops answering its Stop button. Replay loses
+    nothing, since each snapshot says when every token was committed.
+    """
+    due = -math.inf
+    for sides in steps:
+        if clock() >= due or all(side.finished for side in sides):
+            yield sides
+            cells = sum(len(gap) for side in sides for gap in side.gaps)
+            due = clock() + max(_SHORTEST_PAUSE, cells / _CELLS_A_SECOND)
 
 
 def build_compare(host: EngineHost, save: Callable[[Item], None]) -> None:
@@ -126,7 +150,7 @@ def build_compare(host: EngineHost, save: Callable[[Item], None]) -> None:
     )
     # Updates go to a component of their own, because an update re-renders its component,
     # which would wipe what the user is typing.
-    channel = gr.HTML({}, html_template="", js_on_load=read_asset("compare_channel.js"))
+    channel = gr.HTML("", html_template="", js_on_load=read_asset("compare_channel.js"))
     page.start_comparison(
         actions.stream,
         outputs=channel,

@@ -1,4 +1,4 @@
 watch("value", () => {
-  const detail = JSON.parse(JSON.stringify(props.value));
+  const detail = JSON.parse(props.value || "{}");
   document.dispatchEvent(new CustomEvent("graftlab:comparison", { detail }));
 });
