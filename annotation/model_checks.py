@@ -9,7 +9,6 @@ import numpy as np
 
 from graftlab.annotation import prose
 from graftlab.annotation.checks import Values, after_anchors
-from graftlab.annotation.recognisers import Recogniser, content_words
 from graftlab.engine.canvas import Canvas
 from graftlab.engine.generation import Segment, visible_text
 
@@ -24,7 +23,10 @@ class Scorers(Protocol):
 
 class ModelChecks:
     def __init__(self, scorers: Scorers) -> None:
-        self._scorers = scorers
+        # Here, since scikit-learn takes a second to load and most commands never need it.
+        from graftlab.annotation.recognisers import Recogniser, content_words
+
+        self._scorers, self._content_words = scorers, content_words
         self.recogniser = cache(partial(Recogniser, embed=scorers.embed))
 
     def __call__(self, prompt: str, canvas: Canvas, segments: Sequence[Segment]) -> Values:
@@ -67,8 +69,8 @@ class ModelChecks:
         """Only words that neither the prompt nor an anchor supplied can earn it."""
         text = prose.written(segments)
         text = prose.cut(text, [*prose.copied(text, given), *prose.tags(text)])
-        text = prose.without_words(text, content_words(" ".join(given)))
-        if not content_words(text):
+        text = prose.without_words(text, self._content_words(" ".join(given)))
+        if not self._content_words(text):
             return 0.0
         asked, answered = self._scorers.embed([prompt, text])
         return float(asked @ answered)

@@ -2,14 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
+from pathlib import Path
 from typing import Any, get_args
 
 import numpy as np
 
 from graftlab.annotation import votes
 from graftlab.annotation.bootstrap import RESAMPLES, interval, resample, wilson
+from graftlab.annotation.loading import load_records
+from graftlab.annotation.measures import summarise
+from graftlab.annotation.measuring import LoadChecks, measure_study
 from graftlab.annotation.panels import judge_panels, people_panels
 from graftlab.annotation.records import Choice, RatingRecord, StudyRecords
 from graftlab.annotation.report_data import (
@@ -24,10 +28,11 @@ from graftlab.annotation.report_data import (
 )
 from graftlab.annotation.report_layout import render
 from graftlab.annotation.rubric import CONFLICT_BETA, DIMENSIONS
+from graftlab.annotation.store import Store
 from graftlab.engine.canvas import Level
 from graftlab.engine.errors import InputError
 
-__all__ = ["Report", "build_report", "render"]
+__all__ = ["Report", "build_report", "render", "share_of", "study_report"]
 
 LEVELS: tuple[str, ...] = get_args(Level)
 _COLUMNS = (*DIMENSIONS, "total")
@@ -36,7 +41,17 @@ _COLUMNS = (*DIMENSIONS, "total")
 Rows = dict[str, dict[str, list[list[float]]]]
 
 
+def study_report(home: Path, name: str | None, load_checks: LoadChecks | None = None) -> Report:
+    """Ratings and automatic checks. Without `load_checks`, no model runs."""
+    report = build_report(load_records(home, name))  # first, since it refuses a blind study
+    with Store(home) as store:
+        outputs, note = measure_study(store, name, load_checks)
+    checks = summarise(outputs, report.systems, combinations(report.systems, 2), note=note)
+    return replace(report, checks=checks)
+
+
 def build_report(records: StudyRecords) -> Report:
+    """The ratings alone."""
     if not records.unblinded:
         raise InputError(
             f"The study {records.name!r} is still blind, so it has no results by system yet. "
@@ -177,7 +192,7 @@ def _win_rates(ratings: list[RatingRecord], systems: Sequence[str]) -> Iterator[
                     level=name,
                     votes={kind: tally[kind] for kind in (*get_args(Choice), "dropped")},
                     preferences=dict(sorted(outcomes.items())),
-                    **_share(wins),
+                    **share_of(wins),
                 )
 
 
@@ -194,10 +209,10 @@ def _biases(ratings: list[RatingRecord]) -> Iterator[Bias]:
                 wins["longer"].append((pair.item, first_won == first_is_longer))
     for side, of_side in wins.items():
         if of_side:
-            yield Bias(side=side, choices=len(of_side), **_share(of_side))
+            yield Bias(side=side, choices=len(of_side), **share_of(of_side))
 
 
-def _share(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
+def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
     """The mean of (item, win) observations, with an interval that resamples their items."""
     names, values = zip(*wins, strict=True)
     items = np.unique(names, return_inverse=True)[1]

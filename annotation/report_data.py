@@ -84,6 +84,34 @@ class Panel:
 
 
 @dataclass(frozen=True)
+class CheckMean(Estimate):
+    """`measure` is a name of `measures.MEASURES`."""
+
+    system: str
+    level: str
+    measure: str
+
+
+@dataclass(frozen=True)
+class CheckDifference(Estimate):
+    """The first system's measure minus the second's, item by item."""
+
+    first: str
+    second: str
+    level: str
+    measure: str
+
+
+@dataclass(frozen=True)
+class Checks:
+    """The automatic checks. `note` says why some are left out, if they are."""
+
+    means: list[CheckMean]
+    differences: list[CheckDifference]
+    note: str = ""
+
+
+@dataclass(frozen=True)
 class Report:
     study: str
     kind: StudyKind
@@ -94,3 +122,4 @@ class Report:
     margin: float
     resamples: int
     panels: list[Panel]
+    checks: Checks | None = None

@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 from graftlab.annotation.bootstrap import FEW_GROUPS
 from graftlab.annotation.formats import ABSENT, Format, Section, bounds, lay_out, number, to_json
+from graftlab.annotation.measures_layout import check_sections
 from graftlab.annotation.report_data import OVERALL, Estimate, Panel, Report, Score
 
 _DIMENSIONS = ("D1", "D2", "D3", "D4")
@@ -13,8 +14,10 @@ _DIMENSIONS = ("D1", "D2", "D3", "D4")
 def render(report: Report, format: Format = "table") -> str:
     if format == "json":
         return to_json(asdict(report))
+    checks = check_sections(report.checks) if report.checks else []
     if not report.panels:
-        return "This study has no ratings that count, so it has no results."
+        unrated = "This study has no ratings that count, so it has no scores."
+        return f"{unrated}\n\n{lay_out(checks, format)}".rstrip()
     sections = [_coverage(report)]
     for panel in report.panels:
         sections += [
@@ -26,7 +29,7 @@ def render(report: Report, format: Format = "table") -> str:
             _preferences(panel),
             _biases(panel),
         ]
-    return lay_out(sections, format)
+    return lay_out(sections + checks, format)
 
 
 def _coverage(report: Report) -> Section:
