@@ -7,11 +7,13 @@ from itertools import accumulate
 from typing import Any, Self
 
 from graftlab.engine.generation import Generation, Segment
+from graftlab.engine.markers import MARKER, split_at_markers
 
-MARKER = "[[ANCHOR]]"
+__all__ = ["MARKER", "Answer", "self_naming", "storable"]
 
-_MARKER = re.compile(r"\[\[\s*anchor\s*\]\]", re.IGNORECASE)
-_PLAIN_NAMES = r"chat-?gpt|gpt-?\d[\w.-]*|openai|anthropic|deepseek|qwen[\d.]*|llada|mmada"
+_PLAIN_NAMES = (
+    r"chat-?gpt|gpt-?\d[\w.-]*|openai|anthropic|deepseek|qwen[\d.]*|llada|mmada|smollm\d?"
+)
 _AMBIGUOUS_NAMES = r"claude|gemini|gemma|llama|mistral|grok|copilot|dream"
 _SELF_NAMING = re.compile(
     rf"\b(?:{_PLAIN_NAMES}|(?:{_AMBIGUOUS_NAMES})[ -]?\d[\w.-]*"
@@ -34,14 +36,7 @@ class Answer:
 
     @classmethod
     def from_marked_text(cls, text: str, anchor_count: int) -> Self:
-        pieces = _MARKER.split(text.replace("\r\n", "\n"))
-        for index in range(len(pieces) - 1):
-            # A marker between two spaces must not leave both: that would tell the system.
-            before, after = pieces[index].rstrip(), pieces[index + 1].lstrip()
-            spaces = pieces[index].removeprefix(before), pieces[index + 1].removesuffix(after)
-            pieces[index] = before + max(spaces, key=lambda space: (space.count("\n"), len(space)))
-            pieces[index + 1] = after
-        return cls._from_pieces(pieces, anchor_count)
+        return cls._from_pieces(split_at_markers(text), anchor_count)
 
     @classmethod
     def from_segments(cls, segments: Sequence[Segment], anchor_count: int) -> Self:

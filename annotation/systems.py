@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 from graftlab.annotation.answers import Answer
 from graftlab.annotation.schema import Purpose
+from graftlab.engine.chat import TEXT_OPTIONS, ChatSystem
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Generation, Request
 from graftlab.engine.sampler import read_value
@@ -55,7 +56,10 @@ class Imported:
 
 
 def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
-    """Read `cool:temperature=0.2,decoder=plain`. A system named vanilla has no adapter."""
+    """Read `cool:temperature=0.2,decoder=plain`. A system named vanilla has no adapter.
+
+    `gpt:chat=gpt-4o` is a chat model.
+    """
     name, _, settings = (part.strip() for part in notation.partition(":"))
     if "=" in name:
         raise InputError(f"The system {notation!r} has no name. Write NAME:{notation}.")
@@ -68,12 +72,17 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
                 f"Cannot read {setting!r} in the system {name!r}. Give each setting once, "
                 f"with a point in decimals: {name}:decoder=plain,temperature=0.5."
             )
-        options[key] = value if key == "adapter" else read_value(value)
-    adapter = options.get("adapter", "none" if name.casefold() == "vanilla" else default_adapter)
-    # The study may be resumed from another folder.
-    named = adapter in (*SHIPPED, "none")
-    options["adapter"] = adapter if named else str(Path(adapter).expanduser().resolve())
+        options[key] = value if key in ("adapter", *TEXT_OPTIONS) else read_value(value)
     offset = options.pop("seed", 0)
     if type(offset) is not int or not 0 <= offset < SEED_RANGE:
         raise InputError(f"The seed of {name!r} must be a whole number below {SEED_RANGE:,}.")
+    # The study may be resumed from another folder, or with other variables set.
+    if "chat" in options:
+        options["endpoint"] = ChatSystem.from_options(options).endpoint.url
+        return Generated(name, options, offset)
+    if "endpoint" in options:
+        raise InputError(f"The system {name!r} has an endpoint but no model. Add chat=MODEL.")
+    adapter = options.get("adapter", "none" if name.casefold() == "vanilla" else default_adapter)
+    named = adapter in (*SHIPPED, "none")
+    options["adapter"] = adapter if named else str(Path(adapter).expanduser().resolve())
     return Generated(name, options, offset)

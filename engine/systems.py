@@ -2,7 +2,10 @@
 
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from graftlab.engine.chat import ChatSystem
 
 if TYPE_CHECKING:
     from graftlab.engine.engine import Engine
@@ -20,5 +23,16 @@ def engine_on_demand(model: str | None, quantization: str, dtype: str) -> Callab
     return load
 
 
+def opener(engine: Callable[[], "Engine"], home: Path | None) -> Callable[..., Any]:
+    """What turns a system's name and options into a generator. `home` keeps chat replies."""
+
+    def open_system(name: str, /, **options: Any) -> Any:
+        if "chat" in options:
+            return ChatSystem.from_options(options, home)
+        return engine().system(name, **options)
+
+    return open_system
+
+
 def open_system(engine: Callable[[], "Engine"], name: str, /, **options: Any) -> Any:
-    return engine().system(name, **options)
+    return opener(engine, None)(name, **options)
