@@ -8,7 +8,7 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -24,7 +24,7 @@ RECORD = "training.json"
 FORMAT = 1
 WEIGHTS = "adapter_model.safetensors"
 
-_ROUND_NAME = re.compile(r"round-([1-9][0-9]*)")
+ROUND_NAME = re.compile(r"round-([1-9][0-9]*)")
 log = logging.getLogger(__name__)
 
 
@@ -40,6 +40,15 @@ class Round:
     @property
     def name(self) -> str:
         return self.folder.name
+
+    @property
+    def hash(self) -> str | None:
+        return adapter_hash(self.folder)
+
+    @property
+    def parent(self) -> dict[str, Any]:
+        """Its `name`, and the `hash` of its weights. An SFT adapter's parent is no adapter."""
+        return self.record.get("parent") or {"name": "none", "hash": None}
 
 
 @dataclass(frozen=True)
@@ -110,6 +119,36 @@ def latest_round(home: Path, model: str | None = None) -> Round | None:
     return fitting[-1] if fitting else None
 
 
+def find_round(home: Path, number: int | None) -> Round:
+    """Given None, the latest."""
+    rounds = list_rounds(home)
+    if not rounds:
+        raise InputError(f"There are no rounds in {home}. Train one with `graftlab train dpo`.")
+    matches = [round_ for round_ in rounds if number in (None, round_.number)]
+    if not matches:
+        names = ", ".join(round_.name for round_ in rounds)
+        raise InputError(f"There is no round {number}. The rounds are: {names}.")
+    return matches[-1]
+
+
+def find_parent(home: Path, round_: Round) -> str:
+    """The name under which the weights that the round started from are at hand."""
+    if round_.parent["hash"] is None:
+        return "none"
+    for name, adapter in named_adapters(home).items():
+        if name != round_.name and adapter_hash(adapter) == round_.parent["hash"]:
+            return name
+    raise InputError(
+        f"The parent of {round_.name}, {round_.parent['name']}, is not in this home, or has "
+        f"changed. Name its folder: --system {round_.name} --system parent:adapter=FOLDER."
+    )
+
+
+def model_of_rounds(home: Path, adapters: Collection[Any]) -> str | None:
+    """The backbone of the home's rounds among these adapters, if there are any."""
+    return next((r.base_model for r in list_rounds(home) if str(r.folder) in adapters), None)
+
+
 def next_round_folder(home: Path) -> Path:
     last = max((number for number, _ in _numbered_folders(home)), default=0)
     return rounds_folder(home) / f"round-{last + 1}"
@@ -159,7 +198,7 @@ def _file_hash(path: Path, _stamp: int) -> str:
 
 
 def _numbered_folders(home: Path) -> list[tuple[int, Path]]:
-    found = ((_ROUND_NAME.fullmatch(path.name), path) for path in rounds_folder(home).glob("*"))
+    found = ((ROUND_NAME.fullmatch(path.name), path) for path in rounds_folder(home).glob("*"))
     return sorted((int(match[1]), path) for match, path in found if match)
 
 
