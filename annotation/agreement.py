@@ -42,6 +42,24 @@ class Scores:
     systems: tuple[str, str] | None = None
 
 
+@dataclass(frozen=True)
+class Figure:
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True)
+class Trust:
+    """A judge against one person, beside one person against another, on the same things."""
+
+    alpha: Figure = Figure()
+    people_alpha: Figure = Figure()
+    rank_correlation: Figure = Figure()
+    people_rank_correlation: Figure = Figure()
+    bias: Figure = Figure()
+
+
 @dataclass
 class Agreement:
     """`items`, `raters` and `scores` count all; `units` counts the things with two scores or more.
@@ -68,6 +86,7 @@ class Agreement:
     fleiss_kappa: float | None = None
     icc: dict[str, float | None] = field(default_factory=dict)
     without: dict[str, float | None] = field(default_factory=dict)
+    trust: Trust | None = None
 
 
 def numbered(keys: Sequence[Any]) -> tuple[np.ndarray, list[Any]]:

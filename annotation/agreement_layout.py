@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from graftlab.annotation.agreement import MAX_RATERS_LEFT_OUT, Agreement
+from graftlab.annotation.agreement import MAX_RATERS_LEFT_OUT, Agreement, Figure
 from graftlab.annotation.bootstrap import RESAMPLES
 from graftlab.annotation.coefficients import ICC_FORMS
 from graftlab.annotation.formats import ABSENT, Format, Section, bounds, lay_out, number, to_json
@@ -30,7 +30,8 @@ def render(rows: Sequence[Agreement], format: Format = "table") -> str:
         of_panel = [row for row in rows if row.panel == panel]
         defined = [row for row in of_panel if row.alpha is not None]
         suffix = f" ({panel})" if panel else ""
-        sections += [_alphas(of_panel, suffix), _others(defined, suffix), _without(defined, suffix)]
+        sections += [_trust(of_panel, suffix), _alphas(of_panel, suffix)]
+        sections += [_others(defined, suffix), _without(defined, suffix)]
     return lay_out(sections, format)
 
 
@@ -62,6 +63,32 @@ def _alphas(rows: list[Agreement], suffix: str) -> Section:
     if any(row.metric != "nominal" for row in rows):
         note += " Apart: their mean distance, in points."
     return Section(f"Krippendorff's alpha{suffix}", _NAMES + header, cells, note)
+
+
+def _trust(rows: list[Agreement], suffix: str) -> Section:
+    def cell(figure: Figure, pattern: str = ".2f") -> str:
+        reach = "" if figure.low is None else f" {bounds(figure.low, figure.high, pattern)}"
+        return number(figure.value, pattern) + reach
+
+    header = ["Items", "Alpha: judge", "Alpha: people", "Rho: judge", "Rho: people", "Bias"]
+    cells = [
+        [
+            *_names(row),
+            str(row.items),
+            *map(cell, (trust.alpha, trust.people_alpha)),
+            *map(cell, (trust.rank_correlation, trust.people_rank_correlation)),
+            cell(trust.bias, "+.1f"),
+        ]
+        for row in rows
+        if (trust := row.trust)
+    ]
+    note = (
+        "Judge: the judge against one person. People: one person against another, on what the "
+        "judge rated. Rho is Spearman's rank correlation. Bias is the judge's score minus the "
+        "people's mean, in points. Brackets hold 95% intervals. The next table sets the judge "
+        "against the people's consensus, which is an easier test."
+    )
+    return Section(f"Trust in the judge{suffix}", _NAMES + header, cells, note)
 
 
 def _others(rows: list[Agreement], suffix: str) -> Section:

@@ -3,17 +3,27 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, product
 from statistics import fmean, median, multimode
 from typing import get_args
 
 import numpy as np
 
-from graftlab.annotation.agreement import WINNER, Agreement, Scores, measure, numbered
+from graftlab.annotation.agreement import (
+    WINNER,
+    Agreement,
+    Figure,
+    Scores,
+    Trust,
+    measure,
+    numbered,
+)
+from graftlab.annotation.agreement_trust import trust
 from graftlab.annotation.alpha import Metric
+from graftlab.annotation.judge_ratings import judge_ratings
 from graftlab.annotation.panels import PEOPLE, counted, judge_panels, people_panels
-from graftlab.annotation.records import Choice, RatingRecord, StudyRecords
-from graftlab.annotation.rubric import dimension_scores
+from graftlab.annotation.records import Choice, RaterRecord, RatingRecord, StudyRecords
+from graftlab.annotation.rubric import OVERALL_SCORE, dimension_scores
 from graftlab.annotation.votes import scored_sides, verdict
 from graftlab.engine.canvas import Level
 
@@ -21,7 +31,7 @@ CONFLICT = "ConflictScore"
 
 
 def study_agreement(records: StudyRecords, metric: Metric = "interval") -> list[Agreement]:
-    """Among the people, among the judges, then the people against each judge.
+    """Among the people, the judges and each judge's runs, then the people against each judge.
 
     `metric` is for scores. The winner is always nominal.
     """
@@ -30,14 +40,49 @@ def study_agreement(records: StudyRecords, metric: Metric = "interval") -> list[
         for scores in _score_sets(ratings, records.systems, metric):
             yield replace(scores, panel=panel)
 
-    people = people_panels(records)
-    panels = people | {"judges": counted(records, "judge")}
+    people, judges = people_panels(records), judge_panels(records)
+    runs = {f"runs of {name}": _runs(records, judged[0].rater) for name, judged in judges.items()}
+    panels = people | {"judges": counted(records, "judge")} | runs
+    if len(judges) == 1 and (people or any(runs.values())):
+        del panels["judges"]  # it would only say "undefined"
     rows = [measure(scores) for name in panels for scores in sets(name, panels[name])]
-    for judge, judged in judge_panels(records).items() if PEOPLE in people else ():
-        for scores in sets(f"{PEOPLE} against {judge}", people[PEOPLE] + judged):
-            if judged[0].rater.label in scores.rater_names:
-                rows.append(measure(_against(scores, judged[0].rater.label)))
+    for (panel, rated), (judge, judged) in product(people.items(), judges.items()):
+        name, label = f"{panel} against {judge}", judged[0].rater.label
+        for scores in _overall_sets(rated, judged, metric):
+            row = measure(_against(replace(scores, panel=name), label))
+            rows.append(_by_rank_alone(row, trust(scores, label)))
+        for scores in sets(name, rated + judged):
+            if label in scores.rater_names and len(scores.rater_names) > 1:
+                rows.append(replace(measure(_against(scores, label)), trust=trust(scores, label)))
     return rows
+
+
+def _runs(records: StudyRecords, judge: RaterRecord) -> list[RatingRecord]:
+    """Each run as a rater of its own, which shows how steady a judge is, not how right."""
+    own = [judged for judged in records.judgements if judged.rater == judge]
+    raters = {run: replace(judge, label=f"run {run}") for run in {judged.run for judged in own}}
+    apart = (replace(judged, rater=raters[judged.run]) for judged in own)
+    return list(judge_ratings(records.pairs, apart)) if len(raters) > 1 else []
+
+
+def _overall_sets(
+    people: list[RatingRecord], judged: list[RatingRecord], metric: Metric
+) -> Iterator[Scores]:
+    """People's totals with the single scores of a judge that used no rubric."""
+    for level in get_args(Level):
+        totals = [r for r in people if r.pair.level == level and scored_sides(r)]
+        singles = [r for r in judged if r.pair.level == level and r.overall]
+        if totals and singles:
+            ratings, outputs, sides = _by_output(totals + singles)
+            yield _scores(ratings, outputs, list(map(sum, sides)), level, OVERALL_SCORE, metric)
+
+
+def _by_rank_alone(row: Agreement, figures: Trust) -> Agreement:
+    reason = "the judge's scale is not the rubric's"
+    counts = row.metric, row.items, row.raters, row.scores, row.units
+    figures = replace(figures, alpha=Figure(), bias=Figure())
+    bare = Agreement(row.panel, row.level, row.dimension, None, *counts)
+    return replace(bare, reason=reason, reading=reason, trust=figures)
 
 
 def _score_sets(
@@ -61,23 +106,42 @@ def _score_sets(
 
 
 def _level_sets(ratings: list[RatingRecord], level: Level, metric: Metric) -> Iterator[Scores]:
-    twice = [rating for rating in ratings for _ in range(2)]
-    outputs = [output.id for r in ratings for output in (r.pair.first, r.pair.second)]
-    table = np.array([side for rating in ratings for side in scored_sides(rating)])
-    totals = _scores(twice, outputs, table.sum(axis=1), level, "total", metric)
+    each, outputs, sides = _by_output(ratings)
+    table = np.array(sides)
+    totals = _scores(each, outputs, table.sum(axis=1), level, "total", metric)
     for dimension, values in dimension_scores(level, list(table.T)).items():
-        yield replace(totals, dimension=dimension, values=np.asarray(values))
+        yield replace(totals, dimension=dimension, values=np.round(values, 9))
     yield totals
     if level == "L2":
-        items = [rating.pair.item for rating in ratings]
-        conflicts = [sum(rating.conflict or ()) for rating in ratings]
-        yield _scores(ratings, items, conflicts, level, CONFLICT, metric)
+        once = list({(r.rater.label, r.pair.item): r for r in ratings}.values())
+        items = [rating.pair.item for rating in once]
+        conflicts = [sum(rating.conflict or ()) for rating in once]
+        yield _scores(once, items, conflicts, level, CONFLICT, metric)
+
+
+def _by_output(
+    ratings: list[RatingRecord],
+) -> tuple[list[RatingRecord], list[int], list[Sequence[float]]]:
+    """A judge's score of an output is in every pair that holds it, and must count once."""
+    each, outputs, sides = [], [], []
+    seen = set()
+    for rating in ratings:
+        both = scored_sides(rating) or [(score,) for score in rating.overall or ()]
+        for output, side in zip((rating.pair.first, rating.pair.second), both, strict=True):
+            if rating.rater.kind == "judge":
+                if (rating.rater.label, output.id) in seen:
+                    continue
+                seen.add((rating.rater.label, output.id))
+            each.append(rating)
+            outputs.append(output.id)
+            sides.append(side)
+    return each, outputs, sides
 
 
 def _scores(
     ratings: list[RatingRecord],
     units: Sequence[int | str],
-    values: Sequence[int],
+    values: Sequence[float],
     level: Level | None,
     dimension: str,
     metric: Metric,
@@ -93,7 +157,7 @@ def _scores(
         groups=groups,
         raters=raters,
         rater_names=names,
-        values=np.array(values),
+        values=np.array(values).round(9),  # equal means of runs must be equal
     )
 
 

@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from random import Random
-from typing import Any
+from typing import Any, get_args
 
 from sqlalchemy import Integer, bindparam, case, exists, func, insert, select, update
 from sqlmodel import Session, col
 from sqlmodel.sql.expression import SelectOfScalar
 
+from graftlab.annotation.records import Sample
 from graftlab.annotation.schema import Assignment, Pair, Rater, Study, StudyItem, now
 
 LEASE = timedelta(minutes=30)
@@ -48,6 +49,7 @@ _EXERCISES = (
 # Started pairs come first, so that a study stopped early still has overlap to measure.
 _NEXT = (
     _offer.where(_pair.study_id == bindparam("study"), _pair.wanted > 0, _unseen)
+    .where(_pair.sample == bindparam("sample"))
     .order_by(_pair.wanted, _pair.shuffle)
     .limit(1)
 )
@@ -151,10 +153,11 @@ def _take_study_pair(
         assignment.state, assignment.touched_at = "open", now()
         recount_pair(session, study, resumed.pair_id)
         return resumed.id
-    if pair := session.connection().execute(_NEXT, who).first():
-        assignment_id = _give(session, rater, pair, trail)
-        recount_pair(session, study, pair.id)
-        return assignment_id
+    for sample in get_args(Sample):
+        if pair := session.connection().execute(_NEXT, {**who, "sample": sample}).first():
+            assignment_id = _give(session, rater, pair, trail)
+            recount_pair(session, study, pair.id)
+            return assignment_id
     # Abandoned work is taken back only now that someone has nothing else to do.
     return _take_study_pair(session, study, rater, trail) if _take_back(session, study) else None
 

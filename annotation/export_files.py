@@ -29,6 +29,7 @@ TABLES: dict[str, type[schema.Row]] = {
     "rater": schema.Rater,
     "assignment": schema.Assignment,
     "rating": schema.Rating,
+    "judgement": schema.Judgement,
     "event": schema.Event,
 }
 # Secrets, and what an import works out again.

@@ -18,8 +18,22 @@ from graftlab.annotation.export_files import (
     references_of,
     write_rows,
 )
-from graftlab.annotation.rubric import META_COMMENTARY, conflict_criteria, criteria, level_and_move
-from graftlab.annotation.schema import Assignment, Output, Rater, Rating, Study, StudyItem
+from graftlab.annotation.rubric import (
+    META_COMMENTARY,
+    OVERALL_SCORE,
+    conflict_criteria,
+    criteria,
+    level_and_move,
+)
+from graftlab.annotation.schema import (
+    Assignment,
+    Judgement,
+    Output,
+    Rater,
+    Rating,
+    Study,
+    StudyItem,
+)
 from graftlab.annotation.store import SCHEMA_VERSION, Store
 from graftlab.annotation.studies import find_study
 from graftlab.engine.errors import InputError
@@ -33,10 +47,15 @@ _TELLING = {
 _SCORE_KEYS = [*(criterion.key for criterion in criteria("L1-embed")), META_COMMENTARY]
 _SHEET_COLUMNS = [
     *("item", "level", "move", "rater", "rater_kind", "excluded", "system_a", "system_b"),
-    *("choice", "winner", "flagged", "comment", "seconds", "revision", "rated_at"),
+    *("choice", "winner", "flagged", "comment", "seconds", "revision", "rated_at", "sample"),
     *(criterion.key for criterion in conflict_criteria()),
     *(f"{side}_{key}" for side in "ab" for key in _SCORE_KEYS),
     *("prompt", "canvas", "text_a", "text_b"),
+]
+_JUDGED_COLUMNS = [
+    *("item", "level", "move", "rater", "excluded", "system", "run", "missing", "comment"),
+    *(criterion.key for criterion in conflict_criteria()),
+    *(*_SCORE_KEYS, OVERALL_SCORE, "prompt", "canvas", "text"),
 ]
 
 
@@ -56,6 +75,8 @@ def export_study(store: Store, name: str | None, folder: Path, format: ExportFor
         staging = Path(scratch)
         (staging / "tables").mkdir()
         write_rows(staging / f"ratings.{format}", _SHEET_COLUMNS, _sheet(tables))
+        if tables["judgement"]:
+            write_rows(staging / f"judgements.{format}", _JUDGED_COLUMNS, _judged_sheet(tables))
         for table, rows in tables.items():
             columns = columns_of(table) + (MANIFEST if table == "study" else [])
             write_rows(staging / "tables" / f"{table}.{format}", [c.name for c in columns], rows)
@@ -73,6 +94,7 @@ def _read_tables(session: Session, study: Study) -> dict[str, list[Record]]:
         "study": col(Study.id) == study.id,
         "output": col(Output.item_id).in_(items),
         "assignment": col(Assignment.rater_id).in_(raters),
+        "judgement": col(Judgement.rater_id).in_(raters),
         "rating": col(Rating.assignment_id).in_(assignments),
     }
     tables: dict[str, list[Record]] = {}
@@ -112,12 +134,8 @@ def _sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
         current = assignment["state"] == "rated" and assignment["revision"] == rating["revision"]
         if not current or item["role"] != "study":
             continue
-        rater = row("rater", assignment["rater_id"])
-        level, move = level_and_move(item["canvas"])
         line = {**rating, **(assignment["conflict"] or {}), "rated_at": rating["created_at"]}
-        line |= {"item": item["key"], "prompt": item["prompt"], "canvas": item["canvas"]}
-        line |= {"level": level, "move": move, "rater": rater["label"]}
-        line |= {"rater_kind": rater["kind"], "excluded": rater["excluded"]}
+        line |= _about(item, row("rater", assignment["rater_id"])) | {"sample": pair["sample"]}
         order = ("first", "second") if assignment["first_on_left"] else ("second", "first")
         for side, which in zip("ab", order, strict=True):
             output = row("output", pair[f"{which}_id"])
@@ -128,3 +146,24 @@ def _sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
             if rating["choice"] == which:
                 line |= {"choice": side.upper(), "winner": system}
         yield line
+
+
+def _judged_sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
+    """One row for each run of a judge on an output, or on an item's ConflictScore."""
+    for judged in tables["judgement"]:
+        line = judged | (judged["scores"] or {})
+        line |= _about(*(tables[table][judged[f"{table}_id"] - 1] for table in ("item", "rater")))
+        if judged["output_id"]:
+            output = tables["output"][judged["output_id"] - 1]
+            system = tables["system"][output["system_id"] - 1]
+            line |= {"system": system["name"], "text": output["text"]}
+        yield line
+
+
+def _about(item: Record, rater: Record) -> Record:
+    level, move = level_and_move(item["canvas"])
+    return {
+        **{"item": item["key"], "prompt": item["prompt"], "canvas": item["canvas"]},
+        **{"level": level, "move": move},
+        **{"rater": rater["label"], "rater_kind": rater["kind"], "excluded": rater["excluded"]},
+    }

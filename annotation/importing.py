@@ -20,10 +20,10 @@ from graftlab.annotation.export_files import (
     references_of,
 )
 from graftlab.annotation.planning import check_name
-from graftlab.annotation.rubric import check_conflict, check_scores, rubric_of
+from graftlab.annotation.rubric import check_conflict, check_overall, check_scores, rubric_of
 from graftlab.annotation.schema import Pair, Study
 from graftlab.annotation.store import SCHEMA_VERSION, Store
-from graftlab.engine.canvas import parse_canvas
+from graftlab.engine.canvas import Level, parse_canvas
 from graftlab.engine.errors import InputError
 
 # By table, then by the id that the export gave the row.
@@ -37,6 +37,9 @@ _STRICTER: dict[Any, Any] = {
     datetime | None: AwareDatetime | None,
 }
 
+# What an export of schema version 1 lacks.
+_SINCE_VERSION_1: dict[str, Record] = {"pair": {"sample": "random"}}
+
 
 class _Manifest(BaseModel):
     schema_version: int
@@ -49,6 +52,7 @@ def import_study(store: Store, folder: Path, name: str | None = None) -> str:
     try:
         _check_links(tables)
         _check_ratings(tables)
+        _check_judgements(tables)
     except InputError as error:
         raise InputError(f"{folder} has been changed since it was exported: {error}") from error
     [study] = tables["study"].values()
@@ -87,11 +91,15 @@ def _read_tables(folder: Path) -> _Tables:
         raise InputError(f"{first} must hold one study. Export it again.")
     if manifests[0]["schema_version"] > SCHEMA_VERSION:
         raise InputError(f"{folder} comes from a later release. Upgrade graftlab.")
+    first_version = manifests[0]["schema_version"] == 1
+    counts = ({"judgement": 0} if first_version else {}) | manifests[0]["row_counts"]
     tables: _Tables = {}
     for table in TABLES:
-        path, expected = first.with_stem(table), manifests[0]["row_counts"].get(table)
-        found = read_rows(path, columns_of(table)) if expected != 0 else ()
-        rows = [_validate(_row_model(table), path, *row) for row in found]
+        path, expected = first.with_stem(table), counts.get(table)
+        added = _SINCE_VERSION_1.get(table, {}) if first_version else {}
+        columns = [column for column in columns_of(table) if column.name not in added]
+        found = read_rows(path, columns) if expected != 0 else ()
+        rows = [_validate(_row_model(table), path, n, added | row) for n, row in found]
         tables[table] = {row["id"]: row for row in rows}
         if not len(rows) == len(tables[table]) == expected:
             raise InputError(
@@ -153,9 +161,38 @@ def _check_ratings(tables: _Tables) -> None:
                 raise InputError("its pair is rated by preference only, and takes no scores.")
             if scored_as and counts:
                 for scores in both:
-                    if not check_scores(*scored_as, scores).items() >= scores.items():
-                        raise InputError("its scores break the gate or the cap rule.")
+                    _check_gates(scored_as, scores)
                 if scored_as[0] == "L2":
                     check_conflict(assignment["conflict"])
         except InputError as error:
             raise InputError(f"rating {rating['id']}: {error}") from error
+
+
+def _check_judgements(tables: _Tables) -> None:
+    [study] = tables["study"].values()
+    seen = set()
+    for row in tables["judgement"].values():
+        rater, item = tables["rater"][row["rater_id"]], tables["item"][row["item_id"]]
+        output = tables["output"].get(row["output_id"])
+        by_rubric = study["kind"] == "rubric" and (rater["details"] or {}).get("format") == "rubric"
+        scored_as = rubric_of(parse_canvas(item["canvas"])) if by_rubric else None
+        fits = output["item_id"] == item["id"] if output else scored_as == ("L2", None)
+        which = rater["id"], item["id"], row["output_id"], row["run"]
+        try:
+            if rater["kind"] != "judge" or item["role"] != "study" or not fits or which in seen:
+                raise InputError("it repeats another, or its judge, item and output do not fit.")
+            if (row["scores"] is None) != bool(row["missing"]):
+                raise InputError("it needs either scores or the reason that they are missing.")
+            if not row["missing"]:
+                if output and scored_as:
+                    _check_gates(scored_as, row["scores"])
+                else:
+                    (check_overall if output else check_conflict)(row["scores"])
+        except InputError as error:
+            raise InputError(f"judgement {row['id']}: {error}") from error
+        seen.add(which)
+
+
+def _check_gates(scored_as: tuple[Level, str | None], scores: Any) -> None:
+    if not check_scores(*scored_as, scores).items() >= scores.items():
+        raise InputError("its scores break the gate or the cap rule.")

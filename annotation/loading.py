@@ -10,15 +10,26 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
+from graftlab.annotation.judge_ratings import judge_ratings
 from graftlab.annotation.records import (
+    JudgementRecord,
     OutputRecord,
     PairRecord,
     RaterRecord,
     RatingRecord,
     StudyRecords,
 )
-from graftlab.annotation.rubric import conflict_criteria, criteria, level_and_move
-from graftlab.annotation.schema import Assignment, Output, Pair, Rater, Rating, Study, StudyItem
+from graftlab.annotation.rubric import META_COMMENTARY, conflict_criteria, criteria, level_and_move
+from graftlab.annotation.schema import (
+    Assignment,
+    Judgement,
+    Output,
+    Pair,
+    Rater,
+    Rating,
+    Study,
+    StudyItem,
+)
 from graftlab.annotation.store import Store
 from graftlab.annotation.studies import find_study, system_labels
 
@@ -34,14 +45,17 @@ def read_records(session: Session, study: Study) -> StudyRecords:
     everyone = select(Rater).where(Rater.study_id == study.id).order_by(col(Rater.id))
     raters = {rater.id: _rater_record(rater) for rater in session.exec(everyone)}
     pairs = {pair.id: (pair, turned) for pair, turned in _pairs(session, study, systems)}
+    paired = tuple(pair for pair, _ in pairs.values())
+    judgements = tuple(_judgements(session, study, raters))
     return StudyRecords(
         name=study.name,
         kind=study.kind,
         systems=tuple(systems.values()),
         unblinded=study.unblinded_at is not None,
         raters=tuple(raters.values()),
-        pairs=tuple(pair for pair, _ in pairs.values()),
-        ratings=tuple(_ratings(session, study, raters, pairs)),
+        pairs=paired,
+        ratings=(*_ratings(session, study, raters, pairs), *judge_ratings(paired, judgements)),
+        judgements=judgements,
     )
 
 
@@ -74,6 +88,7 @@ def _pairs(
         col(StudyItem.canvas),
         col(first.text) == second.text,
         col(first.marks).is_not(None) & col(second.marks).is_not(None),
+        col(Pair.sample),
         *outputs,
     ).where(
         col(Pair.study_id) == study.id,
@@ -88,14 +103,13 @@ def _pairs(
     )
     skips = skips.where(Assignment.state == "skipped", Rating.flagged, ~col(Rater.excluded))
     flagged = set(session.connection().execute(skips.where(Rater.study_id == study.id)).scalars())
-    for pair_id, item_id, item, canvas, identical, marked, *both in session.connection().execute(
-        query.order_by(col(Pair.id))
-    ):
+    for row in session.connection().execute(query.order_by(col(Pair.id))):
+        pair_id, item_id, item, canvas, identical, marked, sample, *both = row
         turned = order.index(both[1]) > order.index(both[4])
         sides = (both[3:], both[:3]) if turned else (both[:3], both[3:])
         one, other = (OutputRecord(id_, systems[system], size) for id_, system, size in sides)
         level, move = level_and_move(canvas)
-        traits = identical, marked, item_id in flagged
+        traits = identical, marked, item_id in flagged, sample
         yield PairRecord(pair_id, item, level, move, one, other, *traits), turned
 
 
@@ -139,3 +153,18 @@ def _ratings(
             flagged,
             seconds,
         )
+
+
+def _judgements(
+    session: Session, study: Study, raters: dict[int, RaterRecord]
+) -> Iterator[JudgementRecord]:
+    columns: list[Any] = [Judgement.rater_id, StudyItem.key, Judgement.output_id, Judgement.run]
+    query = select_columns(*columns, col(Judgement.scores), col(Judgement.missing)).where(
+        col(StudyItem.id) == Judgement.item_id, col(StudyItem.study_id) == study.id
+    )
+    for rater, item, output, run, scores, missing in session.connection().execute(
+        query.order_by(*columns)
+    ):
+        # Criteria are in the order of their keys.
+        points = scores and tuple(scores[key] for key in sorted(scores) if key != META_COMMENTARY)
+        yield JudgementRecord(raters[rater], item, output, run, points, missing)

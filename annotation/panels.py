@@ -1,8 +1,14 @@
-"""Whose ratings are reported together. People and judges never are."""
+"""Whose ratings are reported together. People and judges never are, nor unlike samples."""
 
 from graftlab.annotation.records import RaterKind, RaterRecord, RatingRecord, StudyRecords
 
 PEOPLE = "people"
+
+_SAMPLES = {
+    "random": PEOPLE,
+    "priority": f"{PEOPLE}, prioritised sample (not random)",
+    "rest": f"{PEOPLE}, pairs passed over (not random)",
+}
 
 
 def counted(records: StudyRecords, kind: RaterKind) -> list[RatingRecord]:
@@ -10,12 +16,16 @@ def counted(records: StudyRecords, kind: RaterKind) -> list[RatingRecord]:
 
 
 def people_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
-    """Both ways where who counts was changed by a person who could already see the results."""
+    """Both ways where who counts was changed by a person who could already see the results.
+
+    In a prioritised study, PEOPLE is the random sample alone.
+    """
     people = counted(records, "person")
     before = [r for r in records.ratings if r.rater.kind == "person" and _counted_blind(r.rater)]
-    panels = {PEOPLE: people} if people else {}
-    changed = before and before != people
-    return panels | ({f"{PEOPLE}, as counted at unblinding": before} if changed else {})
+    panels = _by_sample(people, records, "")
+    if before != people:
+        panels |= _by_sample(before, records, ", as counted at unblinding")
+    return panels
 
 
 def judge_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
@@ -27,6 +37,17 @@ def judge_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
             suffix = ", excluded after unblinding" if judge.excluded else ""
             panels.setdefault(f"judge {judge.label}{suffix}", []).append(rating)
     return dict(sorted(panels.items()))
+
+
+def _by_sample(
+    ratings: list[RatingRecord], records: StudyRecords, suffix: str
+) -> dict[str, list[RatingRecord]]:
+    panels = {name: [r for r in ratings if r.pair.sample == s] for s, name in _SAMPLES.items()}
+    # Once every pair is rated, no choice of pairs is left to bias the whole.
+    complete = len({rating.pair.id for rating in ratings}) == len(records.pairs)
+    if complete and len(panels[PEOPLE]) < len(ratings):
+        panels[f"{PEOPLE}, all pairs"] = ratings
+    return {name + suffix: of_panel for name, of_panel in panels.items() if of_panel}
 
 
 def _counted_blind(rater: RaterRecord) -> bool:

@@ -75,7 +75,7 @@ class _Consensus:
 
     def __init__(self, ratings: Sequence[RatingRecord]) -> None:
         self.choices: dict[int, Counter[str]] = defaultdict(Counter)
-        self.totals: dict[int, list[int]] = defaultdict(list)
+        self.totals: dict[int, list[float]] = defaultdict(list)
         for rating in ratings:
             self.choices[rating.pair.id][verdict(rating)] += 1
             for output, total in _totals(rating):
@@ -92,7 +92,7 @@ def _stats(rater: RaterRecord, ratings: list[RatingRecord], people: _Consensus) 
         for output, total in _totals(rating):
             if others := len(people.totals[output]) - own:
                 gaps.append(total - (sum(people.totals[output]) - own * total) / others)
-        if choice in SIDES:
+        if choice in SIDES and rating.first_on_left is not None:
             lefts.append((choice == "first") == rating.first_on_left)
     seconds = [rating.seconds for rating in ratings if rating.seconds > 0]
     low, high = wilson(fmean(lefts), len(lefts)) if lefts else (0, 1)
@@ -120,7 +120,7 @@ def _dispute(ratings: list[RatingRecord]) -> Dispute:
     return Dispute(pair.item, pair.level, len(ratings), flags, _mean(disagreements), _mean(ranges))
 
 
-def _totals(rating: RatingRecord) -> list[tuple[int, int]]:
+def _totals(rating: RatingRecord) -> list[tuple[int, float]]:
     outputs = (rating.pair.first.id, rating.pair.second.id)
     return list(zip(outputs, map(sum, scored_sides(rating)), strict=False))
 

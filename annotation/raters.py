@@ -51,7 +51,10 @@ def set_link(store: Store, name: str | None, label: str | None, active: bool) ->
         if label is None:
             study.open_link_hash = _hash(token) if token else None
         else:
-            _find_rater(session, study, label).token_hash = _hash(token) if token else None
+            rater = _find_rater(session, study, label)
+            if rater.kind == "judge":
+                raise InputError(f"{rater.label} is a judge model, which needs no link.")
+            rater.token_hash = _hash(token) if token else None
         link = "open link" if label is None else f"link for {label}"
         record(session, study, f"Made a new {link}" if active else f"Revoked the {link}")
     return token

@@ -12,6 +12,8 @@ from graftlab.engine.canvas import Level
 StudyKind = Literal["rubric", "preference"]
 RaterKind = Literal["person", "judge"]
 Choice = Literal["first", "second", "tie", "both_bad"]
+# In the order that people get them.
+Sample = Literal["priority", "random", "rest"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class PairRecord:
     `level` is None where the canvas has no anchor or mixes levels. `move` names an L3 item's
     function. `anchor_shown` is False where an output lacked its marker, so neither showed it.
     `flagged_in_skip` says that a rater who is not excluded flagged the item and skipped it.
+    `sample` is "random" unless the study was prioritised.
     """
 
     id: int
@@ -41,6 +44,7 @@ class PairRecord:
     identical: bool = False
     anchor_shown: bool = True
     flagged_in_skip: bool = False
+    sample: Sample = "random"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,22 +61,41 @@ class RaterRecord:
 
 @dataclass(frozen=True, slots=True)
 class RatingRecord:
-    """A rater's latest rating of a pair. A rater rates at most one pair of an item.
+    """A rater's latest rating of a pair. A person rates at most one pair of an item.
 
     Scores are raw, in the order of `rubric.criteria(pair.level)`, and None where the pair was
-    rated by preference only. `conflict` holds C1 to C3, for scored L2 pairs. Only a judge may
-    leave `choice` as None.
+    rated by preference only. `conflict` holds C1 to C3, for scored L2 pairs.
+
+    A judge rates every pair, with the means of its runs and no sides. It leaves `choice` as None
+    or, where it used no rubric, gives `overall`: the two outputs' scores, from 10 to 100.
     """
 
     pair: PairRecord
     rater: RaterRecord
-    first_on_left: bool
+    first_on_left: bool | None
     choice: Choice | None
-    first_scores: tuple[int, ...] | None = None
-    second_scores: tuple[int, ...] | None = None
-    conflict: tuple[int, ...] | None = None
+    first_scores: tuple[float, ...] | None = None
+    second_scores: tuple[float, ...] | None = None
+    conflict: tuple[float, ...] | None = None
     flagged: bool = False
     seconds: float = 0.0
+    overall: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class JudgementRecord:
+    """One run of a judge on one output or, where `output` is None, on an item's ConflictScore.
+
+    `scores` are ordered as a rating's are, or are one score from 1 to 10, or are None with the
+    reason in `missing`.
+    """
+
+    rater: RaterRecord
+    item: str
+    output: int | None
+    run: int
+    scores: tuple[float, ...] | None
+    missing: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,3 +109,4 @@ class StudyRecords:
     raters: tuple[RaterRecord, ...]
     pairs: tuple[PairRecord, ...]
     ratings: tuple[RatingRecord, ...]
+    judgements: tuple[JudgementRecord, ...] = ()

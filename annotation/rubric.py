@@ -24,6 +24,8 @@ L2_D2_POINTS = 25
 
 # Stored beside an L2 output's scores as 1 or 0. It earns no points; it caps D3b.
 META_COMMENTARY = "meta_commentary"
+# A judge's one score, where it uses no rubric.
+OVERALL_SCORE = "overall"
 
 
 @dataclass(frozen=True)
@@ -103,9 +105,16 @@ def check_conflict(parts: Any) -> dict[str, int]:
     return _check_points(conflict_criteria(), parts)
 
 
-def dimension_scores(level: Level, scores: Sequence[int]) -> dict[str, int]:
+def check_overall(scores: Mapping[str, Any]) -> dict[str, float]:
+    score: Any = scores.get(OVERALL_SCORE)
+    if len(scores) != 1 or type(score) not in (int, float) or not 1 <= score <= 10:
+        raise InputError(f"{OVERALL_SCORE} must be one number from 1 to 10.")
+    return {OVERALL_SCORE: score}
+
+
+def dimension_scores(level: Level, scores: Sequence[float]) -> dict[str, float]:
     """Raw D1 to D4, from scores in the order of `criteria(level)`."""
-    totals = dict.fromkeys(DIMENSIONS, 0)
+    totals: dict[str, float] = dict.fromkeys(DIMENSIONS, 0)
     for criterion, score in zip(criteria(level), scores, strict=True):
         totals[criterion.dimension] += score
     return totals

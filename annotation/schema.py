@@ -7,7 +7,7 @@ from sqlalchemy import JSON, Index, MetaData, String, Table, UniqueConstraint
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-from graftlab.annotation.records import Choice, RaterKind, StudyKind
+from graftlab.annotation.records import Choice, RaterKind, Sample, StudyKind
 
 Purpose = Literal["evaluate", "collect"]
 Role = Literal["study", "practice", "check"]
@@ -103,7 +103,7 @@ class Pair(Row, table=True):
 
     __table_args__ = (
         UniqueConstraint("first_id", "second_id"),
-        Index("ix_pair_queue", "study_id", "wanted", "shuffle"),
+        Index("ix_pair_queue", "study_id", "sample", "wanted", "shuffle"),
     )
 
     study_id: int = _part_of("study")
@@ -114,6 +114,7 @@ class Pair(Row, table=True):
     held: bool = False
     wanted: int = 0
     shuffle: int = 0
+    sample: Sample = Field(default="random", sa_type=String)
 
 
 class Rater(Row, table=True):
@@ -168,6 +169,24 @@ class Rating(Row, table=True):
     flagged: bool = False
     comment: str = ""
     seconds: float = 0.0
+    created_at: datetime = Field(default_factory=now)
+
+
+class Judgement(Row, table=True):
+    """One run of a judge on one output or, with no output, on the item's ConflictScore.
+
+    It has either `scores` or the reason that they are `missing`.
+    """
+
+    __table_args__ = (UniqueConstraint("rater_id", "item_id", "output_id", "run"),)
+
+    rater_id: int = _part_of("rater")
+    item_id: int = _part_of("item", index=True)
+    output_id: int | None = _part_of("output", default=None, index=True)
+    run: int
+    scores: dict[str, Any] | None = _json()
+    missing: str = ""
+    comment: str = ""
     created_at: datetime = Field(default_factory=now)
 
 

@@ -14,7 +14,7 @@ from graftlab.annotation.commits import SharedCommits, StoreError
 from graftlab.annotation.schema import now
 from graftlab.engine.errors import InputError
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 DATABASE = "graftlab.db"
 WAIT_SECONDS = 60
 

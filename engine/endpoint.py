@@ -9,7 +9,7 @@ import json
 import logging
 import random
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -92,7 +92,7 @@ class Client:
 
     def ask_all(
         self, asks: Sequence[Ask], read: Reader = lambda _, text: text, attempts: int = ATTEMPTS
-    ) -> Iterator[tuple[int, Outcome]]:
+    ) -> Generator[tuple[int, Outcome], None, None]:
         """Each ask's index and outcome, as they arrive. One run at a time on a client.
 
         A refusal, a cut-off or a reply that `read` refuses is asked again with another seed.
@@ -188,7 +188,8 @@ class Client:
                 if not self._in_flight:
                     raise CapError(
                         f"Stopped at the spending cap, after {self.budget.describe(self.spent())}: "
-                        "the next call could pass it. Raise the cap and run this again."
+                        f"the next call could take {self.budget.describe(most)}. "
+                        "Raise the cap and run this again."
                     )
                 self._turn.wait()  # calls in flight mostly cost less than was set aside
         raise _StoppedError

@@ -98,10 +98,14 @@ class Wire:
     def send(self, ask: Ask, most: Tokens) -> tuple[Reply, Tokens]:
         """Raises NoReplyError for a fault of this call, and InputError for one of every call."""
         import openai
+        from openai.types import Completion
 
-        api: Any = self._client.completions if ask.raw else self._client.chat.completions
+        sent = self._parameters(ask, most.output)
         try:
-            return self._read(api.create(**self._parameters(ask, most.output)), ask, most)
+            if ask.raw:  # the client's own method is deprecated, but self-hosted servers keep this
+                response = self._client.post("/completions", body=sent, cast_to=Completion)
+                return self._read(response, ask, most)
+            return self._read(self._client.chat.completions.create(**sent), ask, most)
         except openai.APITimeoutError:
             raise NoReplyError("timed out", again=True, billed=True) from None
         except openai.APIConnectionError as error:

@@ -213,8 +213,8 @@ def test_people_and_judges_come_apart_and_then_against_each_other():
     assert {panel: row.raters for panel, row in d1.items()} == {
         "people": 2,
         "people, as counted at unblinding": 3,
-        "judges": 1,
         "people against judge rater-4": 2,
+        "people, as counted at unblinding against judge rater-4": 2,
     }
     assert d1["people"].alpha < d1["people against judge rater-4"].alpha == 1
     assert (rows[-1].dimension, rows[-1].alpha) == ("winner", 1)

@@ -67,6 +67,8 @@ def test_a_version_1_database_still_opens(tmp_path, chance):
     [rating] = load_records(tmp_path).ratings
     assert (rating.pair.level, rating.conflict, rating.choice) == ("L2", (1, 2, 3), "tie")
     assert rating.first_scores == (0, 1, 2, 3, 4, 5, 6, 7, 0, 1)
+    assert (schema_version(tmp_path / "graftlab.db"), rating.pair.sample) == (2, "random")
+    assert [schema_version(copy) for copy in tmp_path.glob("backups/*.db")] == [1]
     with Store(tmp_path) as store:
         assert len(rate(store, *raters.invite(store, None, unnamed=1).values(), chance)) == 1
 
@@ -173,6 +175,22 @@ def test_an_export_comes_back_without_loss(store, rated, tmp_path, format):
             ]
     assert contents(tmp_path / "one") == contents(tmp_path / "two")
     assert b"hash-of-zephyrine" in contents(tmp_path / "one")[f"tables/system.{format}"]
+
+
+def test_a_version_1_export_still_imports(store, rated, tmp_path):
+    export_study(store, "trial", tmp_path / "out", "jsonl")
+    (tmp_path / "out/tables/judgement.jsonl").unlink()
+    for table, newer, older in (
+        ("pair", ', "sample": "random"', ""),
+        ("study", '"judgement": 0, ', ""),
+        ("study", '"schema_version": 2', '"schema_version": 1'),
+    ):
+        path = tmp_path / f"out/tables/{table}.jsonl"
+        assert newer in path.read_text()
+        path.write_text(path.read_text().replace(newer, older))
+    import_study(store, tmp_path / "out", "copy")
+    copy, original = (load_records(store.home, name) for name in ("copy", "trial"))
+    assert [r.first_scores for r in copy.ratings] == [r.first_scores for r in original.ratings]
 
 
 def test_a_blind_export_tells_no_system_seed_or_secret(store, rated, tmp_path, chance):

@@ -177,6 +177,17 @@ def test_a_key_goes_only_to_its_own_server(monkeypatch):
     assert [sent.get("authorization") for sent in other.headers] == [None, "Bearer its=own"]
 
 
+def test_a_plain_completion_carries_the_key_too(monkeypatch):
+    with scripted("7") as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", KEY)
+        assert ask(server, asked=Ask("Hi", raw=True))[0].value == 7
+    assert (server.calls[0]["prompt"], server.headers[0]["authorization"]) == (
+        "Hi",
+        f"Bearer {KEY}",
+    )
+
+
 def test_openais_key_is_for_its_secure_address_alone(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     assert key_for(Endpoint("gpt-5").url) == KEY
