@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -10,6 +11,8 @@ from graftlab.engine.backbone import Backbone
 from graftlab.train.examples import Example
 
 _BLOCK = 8
+_STEERED_SHARE = 0.6
+_ONSET_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,17 @@ def draw_suffix(example: Example, generator: torch.Generator | None = None) -> D
     """
     padding = set(example.padding)
     written = [p for p in example.generated if p not in padding or p - 1 not in padding]
+    # An anchor is obeyed or not in the text after it, and above all in its first words.
+    onsets = [p for before, p in pairwise(example.generated) if p > before + 1]
+    if onsets and _coin(_STEERED_SHARE, generator):
+        after = [p for p in written if p >= onsets[0]]
+        written = onsets if _coin(_ONSET_SHARE, generator) else after
     cut = written[int(torch.randint(len(written), (), generator=generator))]
     ahead = [p for p in example.generated if p >= cut]
     block = [p for p in ahead[1:_BLOCK] if p not in padding]
     shown = set(_some_of(block, generator)[: len(block) // 3]) if _coin(0.4, generator) else set()
     masked = [p for p in ahead if p not in shown]
-    return Draw(masked, masked[: _BLOCK + _BLOCK // 2])
+    return Draw(masked, masked[: 2 * _BLOCK])
 
 
 def draw_for_training(example: Example, suffix_share: float) -> Draw:

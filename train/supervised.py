@@ -12,9 +12,11 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import LoraConfig
+from peft.helpers import disable_input_dtype_casting
 from transformers import GenerationConfig
 from trl import SFTConfig, SFTTrainer
 
+from graftlab.annotation.rounds import prompt_hashes
 from graftlab.engine.backbone import Backbone, load_backbone
 from graftlab.engine.checkpoint import read_config
 from graftlab.engine.errors import InputError
@@ -56,7 +58,7 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
     record = {"format": 1, "method": "graft-sft", **asdict(recipe), **_describe(items)}
     resume = _find_resume_point(output, record)
-    backbone = load_backbone(recipe.model, recipe.quantization)
+    backbone = _load_for_training(recipe)
     examples = [asdict(to_example(item, backbone.vocabulary)) for item in items]
     _write_record(output, record)
     log.info("Training on %d items in %s.", len(items), backbone.precision)
@@ -73,7 +75,8 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
             target_modules=list(backbone.checkpoint.family.lora_targets),
         ),
     )
-    with redirect_stdout(sys.stderr):
+    # Under mixed precision, peft's cast of each input up to float32 is undone at once.
+    with redirect_stdout(sys.stderr), disable_input_dtype_casting(trainer.model, trainer.args.bf16):
         trainer.train(resume_from_checkpoint=resume and str(resume))
     trainer.model.save_pretrained(output, save_embedding_layers=False)
     record["result"] = {
@@ -85,6 +88,15 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
     }
     _write_record(output, record)
     return record
+
+
+def _load_for_training(recipe: Recipe) -> Backbone:
+    fast_cpu = not torch.cuda.is_available() and _cpu_has_bfloat16()
+    backbone = load_backbone(recipe.model, recipe.quantization, "bfloat16" if fast_cpu else "auto")
+    if fast_cpu:
+        # There, the fused attention's backward pass takes a fifth of a step.
+        backbone.model.set_attn_implementation("eager")
+    return backbone
 
 
 def _trainer_config(backbone: Backbone, recipe: Recipe, output: Path, save_steps: int) -> SFTConfig:
@@ -103,7 +115,7 @@ def _trainer_config(backbone: Backbone, recipe: Recipe, output: Path, save_steps
         save_steps=save_steps,
         save_total_limit=2,
         use_cpu=on_cpu,
-        bf16=backbone.precision.dtype == "bfloat16" or (on_cpu and _cpu_has_bfloat16()),
+        bf16=backbone.precision.dtype == "bfloat16",
         fp16=backbone.precision.dtype == "float16",
         activation_checkpointing=not on_cpu,
         dataloader_pin_memory=False,
@@ -123,6 +135,7 @@ def _describe(items: list[Item]) -> dict[str, Any]:
     return {
         "items_hash": hashlib.sha256(content).hexdigest(),
         "item_ids": [item.id for item in items],
+        "prompt_hashes": prompt_hashes(items),
     }
 
 
