@@ -70,6 +70,8 @@ def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None
         for exercise in plan.checks:
             _add_exercise(session, study, "check", exercise)
         record(session, study, "Created")
+        if plan.left_out:
+            record(session, study, f"Left out items that trained a system: {len(plan.left_out)}")
 
 
 def output_row(

@@ -16,8 +16,9 @@ from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Request
 from graftlab.engine.items import Item
+from graftlab.engine.processes import process_count
 
-BATCH_ITEMS = 8
+BATCH_ITEMS = 8  # for each process
 
 # A system's id, what it adds to each seed, and what generates for it.
 _Source = tuple[int, int, Generator]
@@ -38,11 +39,18 @@ def generate_outputs(
     if not items:
         return
     sources = _open_sources(store, study, systems, make_generator)
-    done, size = 0, 1
+    done, size = 0, process_count()
     while batch := items[done : done + size]:
         _generate_batch(store, study, sources, batch)
-        done, size = done + len(batch), min(2 * size, BATCH_ITEMS)
+        done, size = done + len(batch), min(2 * size, BATCH_ITEMS * process_count())
         yield study.item_count - len(items) + done, study.item_count
+
+
+def study_adapters(store: Store, name: str | None) -> list[Any]:
+    with store.read() as session:
+        study = find_study(session, name)
+        recipes = session.exec(select(System.recipe).where(System.study_id == study.id))
+        return [recipe["options"].get("adapter") for recipe in recipes if recipe]
 
 
 def _open_sources(

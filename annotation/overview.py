@@ -45,6 +45,10 @@ class Progress:
     raters_needed: int
 
 
+def state_of(study: Study) -> str:
+    return "unblinded" if study.unblinded_at else "closed" if study.closed_at else "open"
+
+
 def progress(session: Session, study: Study) -> Progress:
     def count(query: Any) -> int:
         return session.exec(select(func.count()).select_from(query.subquery())).one()
@@ -64,7 +68,7 @@ def progress(session: Session, study: Study) -> Progress:
     outputs = select(Output.id).where(col(Output.system_id).in_(systems))
     return Progress(
         name=study.name,
-        state="unblinded" if study.unblinded_at else "closed" if study.closed_at else "open",
+        state=state_of(study),
         kind=study.kind,
         purpose=study.purpose,
         items=study.item_count,

@@ -7,6 +7,7 @@ from graftlab.annotation.assignment import recount
 from graftlab.annotation.schema import (
     Assignment,
     Event,
+    Judgement,
     Pair,
     Rater,
     Study,
@@ -93,6 +94,8 @@ def delete_study(store: Store, name: str | None) -> None:
     with store.write() as session:
         study = find_study(session, name)
         work = select(Assignment.id).join(Rater).where(Rater.study_id == study.id)
-        if session.exec(work.where(Assignment.state == "rated")).first():
+        judged = select(Judgement.id).join(Rater).where(Rater.study_id == study.id)
+        rated = work.where(Assignment.state == "rated")
+        if session.exec(rated).first() or session.exec(judged).first():
             raise InputError(f"{study.name} has ratings, so it cannot be deleted. Close it.")
         session.execute(delete(Study).where(col(Study.id) == study.id))

@@ -22,8 +22,11 @@ from graftlab.annotation.exporting import export_study
 from graftlab.annotation.formats import Format
 from graftlab.annotation.loading import load_records
 from graftlab.annotation.overview import overview, progress
-from graftlab.annotation.planning import plan_study
+from graftlab.annotation.planning import against_parent, plan_study
+from graftlab.annotation.preferences import export_preferences
 from graftlab.annotation.records import StudyKind
+from graftlab.annotation.round_studies import rounds_overview
+from graftlab.annotation.rounds import model_of_rounds, same_model
 from graftlab.annotation.saved_items import remove_saved_item, saved_items
 from graftlab.annotation.schema import Purpose
 from graftlab.annotation.store import Store
@@ -54,6 +57,7 @@ class StudyForm(BaseModel):
     items: Literal["built-in", "saved"] | Upload
     limit: PositiveInt | None = None
     systems: list[str] = []
+    round: PositiveInt | None = None
     outputs: list[Upload] = []
     practice: Upload | None = None
     checks: Upload | None = None
@@ -91,8 +95,8 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
             found = progress(session, studies.find_study(session, name))
         return {**asdict(found), "job": jobs.state(name)}
 
-    def create(store: Store, form: StudyForm) -> None:
-        _create(jobs, form)
+    def create(store: Store, form: StudyForm) -> list[str]:
+        return _create(jobs, form)
 
     def resume(store: Store, name: str) -> None:
         jobs.start(name)
@@ -102,6 +106,7 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
         "status": status,
         "create": create,
         "resume": resume,
+        "rounds": _rounds,
         "overview": _overview,
         "agreement": _agreement,
         "results": _results,
@@ -120,8 +125,12 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
     add_actions(app, "admin", actions, admit, MAX_BYTES)
 
 
-def _create(jobs: GenerationJobs, form: StudyForm) -> None:
-    generates = form.systems or not form.outputs
+def _create(jobs: GenerationJobs, form: StudyForm) -> list[str]:
+    home = jobs.store.home
+    systems = [*(against_parent(home, form.round) if form.round else ()), *form.systems]
+    generates = systems or not form.outputs
+    adapter = jobs.host.adapter if generates else "none"
+    model = jobs.host.status()["model"] if generates else None
     with _uploads() as keep:
         items = read_items(keep(form.items)) if isinstance(form.items, Upload) else None
         if form.items == "saved":
@@ -130,15 +139,26 @@ def _create(jobs: GenerationJobs, form: StudyForm) -> None:
         plan = plan_study(
             form.name,
             items,
-            adapter=jobs.host.adapter if generates else "none",
+            systems=systems,
+            adapter=adapter,
+            home=home,
+            model=model,
             outputs=[(Path(upload.name).stem, keep(upload)) for upload in form.outputs],
             practice=keep(form.practice) if form.practice else None,
             checks=keep(form.checks) if form.checks else None,
-            **form.model_dump(exclude={"name", "items", "outputs", "practice", "checks"}),
+            **form.model_dump(
+                include={"kind", "purpose", "raters_per_pair", "instructions", "limit"}
+            ),
+        )
+    if (needed := model_of_rounds(home, plan.adapters)) and not same_model(needed, model):
+        raise InputError(
+            f"That round was trained on {needed}, and this server has {model}. "
+            "Start it with that --model, or use `graftlab study create`."
         )
     create_study(jobs.store, plan, jobs.make_generator)
     if generates:
         jobs.start(plan.name)
+    return plan.notices()
 
 
 @contextmanager
@@ -162,6 +182,11 @@ def _uploads() -> Iterator[Callable[[Upload], Path]]:
             raise InputError(message) from error
 
 
+def _rounds(store: Store) -> list[dict[str, Any]]:
+    with store.read() as session:
+        return rounds_overview(session, store.home)
+
+
 def _overview(store: Store, name: str) -> dict[str, Any]:
     with store.read() as session:
         return overview(session, studies.find_study(session, name))
@@ -177,18 +202,19 @@ def _agreement(store: Store, name: str) -> str:
 
 
 def _results(store: Store, name: str) -> dict[str, Any]:
-    results = report.build_report(load_records(store.home, name))
+    results = report.study_report(store.home, name)
     return {**asdict(results), "html": _MARKDOWN.render(report.render(results, "markdown"))}
 
 
 def _report(store: Store, name: str, format: Format) -> Response:
-    return Response(report.render(report.build_report(load_records(store.home, name)), format))
+    return Response(report.render(report.study_report(store.home, name), format))
 
 
 def _export(store: Store, name: str, format: ExportFormat) -> Response:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) / "export"
         export_study(store, name, folder, format)
+        export_preferences(store, name, folder)
         archive = Path(shutil.make_archive(str(folder), "zip", folder))
         return Response(archive.read_bytes(), media_type="application/zip")
 

@@ -12,7 +12,7 @@ from graftlab.annotation.store import Store
 from graftlab.annotation.systems import Generator
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
-from graftlab.engine.systems import open_system
+from graftlab.engine.systems import opener
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class GenerationJobs:
         return {**state, "model": self.host.status()["state"]} if state["running"] else state
 
     def make_generator(self, name: str, **options: Any) -> Generator:
-        return open_system(self.host.wait, name, **options)
+        return opener(lambda: self.host.wait(), self.store.home)(name, **options)
 
     def _work(self) -> None:
         if sys.platform == "linux":  # Only there does this slow one thread, not the process.

@@ -47,9 +47,17 @@ def register(commands: Commands) -> None:
     add("unblind", "reveal a closed study's systems, for good")
     report = add("report", "print an unblinded study's results")
     report.add_argument("--format", choices=["table", "json", "markdown", "latex"], default="table")
+    report.add_argument(
+        "--no-scorers",
+        action="store_true",
+        help="skip the automatic checks that need a model, unless they are stored",
+    )
     export = add("export", "write a study's ratings and tables to a folder")
     export.add_argument("--output", required=True, type=Path, metavar="DIR", help="a new folder")
     export.add_argument("--format", choices=["csv", "jsonl"], default="csv")
+    export.add_argument(
+        "--judges", action="store_true", help="put judges' preferences in preferences.jsonl too"
+    )
     import_ = add("import", "read an exported study back in", of_a_study=False)
     import_.add_argument("folder", type=Path, metavar="DIR")
     import_.add_argument("--name", help="a new name for the study")
@@ -73,6 +81,14 @@ def _add_create(parser: argparse.ArgumentParser) -> None:
         metavar="NAME[:KEY=VALUE,...]",
         help="a system to generate with, such as cool:temperature=0.2 or mine:adapter=DIR; "
         "give it once for each (default: vanilla and graft)",
+    )
+    parser.add_argument(
+        "--round",
+        nargs="?",
+        type=_round_number,
+        default=False,
+        metavar="N",
+        help="evaluate round N (default: the latest) against its parent",
     )
     parser.add_argument(
         "--outputs",
@@ -115,6 +131,10 @@ def _add_invite(parser: argparse.ArgumentParser) -> None:
         default=f"http://{DEFAULT_ADDRESS}:{DEFAULT_PORT}",
         help="where raters reach the server (default: %(default)s)",
     )
+
+
+def _round_number(text: str) -> int:
+    return positive_int(text.removeprefix("round-"))
 
 
 def _named_file(text: str) -> tuple[str, Path]:

@@ -2,7 +2,7 @@
 
 import logging
 from argparse import Namespace
-from functools import partial
+from collections.abc import Callable
 
 from tqdm import tqdm
 
@@ -11,24 +11,40 @@ from graftlab.annotation.backups import back_up, restore
 from graftlab.annotation.creation import create_study
 from graftlab.annotation.exporting import export_study
 from graftlab.annotation.formats import Section, lay_out
-from graftlab.annotation.generating import generate_outputs
+from graftlab.annotation.generating import generate_outputs, study_adapters
 from graftlab.annotation.importing import import_study
-from graftlab.annotation.loading import load_records
 from graftlab.annotation.overview import held_outputs, progress
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.report import build_report, render
+from graftlab.annotation.planning import against_parent, plan_study
+from graftlab.annotation.preferences import export_preferences
+from graftlab.annotation.report import render, study_report
+from graftlab.annotation.rounds import model_of_rounds
 from graftlab.annotation.saved_items import saved_items
 from graftlab.annotation.store import Store
 from graftlab.annotation.systems import GeneratorFactory
+from graftlab.commands.checks import load_checks
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import read_items
-from graftlab.engine.systems import engine_on_demand, open_system
+from graftlab.engine.processes import is_main_process, process_count
+from graftlab.engine.systems import engine_on_demand, opener
 from graftlab.engine.textfiles import read_text
 
 log = logging.getLogger(__name__)
 
 
 def run_create(arguments: Namespace) -> None:
+    _in_main_process(_create, arguments)
+
+
+def run_resume(arguments: Namespace) -> None:
+    _in_main_process(_resume, arguments)
+
+
+def _create(arguments: Namespace) -> None:
+    systems = arguments.system
+    if arguments.round is not False:
+        if arguments.purpose != "evaluate":
+            raise InputError("--round evaluates. To collect on a round, use --system round-N.")
+        systems = [*against_parent(arguments.home, arguments.round), *systems]
     items = read_items(arguments.items) if arguments.items else None
     if arguments.saved:
         with Store(arguments.home) as store, store.read() as session:
@@ -38,7 +54,9 @@ def run_create(arguments: Namespace) -> None:
         items,
         purpose=arguments.purpose,
         limit=arguments.limit,
-        systems=arguments.system,
+        systems=systems,
+        home=arguments.home,
+        model=arguments.model,
         outputs=arguments.outputs,
         practice=arguments.practice,
         checks=arguments.checks,
@@ -46,15 +64,18 @@ def run_create(arguments: Namespace) -> None:
         raters_per_pair=arguments.raters,
         instructions=read_text(arguments.instructions) if arguments.instructions else "",
     )
-    make_generator = _factory(arguments)
+    for notice in plan.notices():
+        log.info("%s", notice)
+    make_generator = _factory(arguments, plan.adapters)
     with Store(arguments.home, create=True) as store:
         create_study(store, plan, make_generator)
         _generate(store, plan.name, make_generator)
 
 
-def run_resume(arguments: Namespace) -> None:
+def _resume(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
-        _generate(store, arguments.name, _factory(arguments))
+        adapters = study_adapters(store, arguments.name)
+        _generate(store, arguments.name, _factory(arguments, adapters))
 
 
 def run_list(arguments: Namespace) -> None:
@@ -127,14 +148,16 @@ def run_delete(arguments: Namespace) -> None:
 
 
 def run_report(arguments: Namespace) -> None:
-    records = load_records(arguments.home, arguments.name)
-    print(render(build_report(records), arguments.format))
+    checks = None if arguments.no_scorers else load_checks
+    print(render(study_report(arguments.home, arguments.name, checks), arguments.format))
 
 
 def run_export(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
         study = export_study(store, arguments.name, arguments.output, arguments.format)
+        pairs = export_preferences(store, study.name, arguments.output, arguments.judges)
     print(arguments.output)
+    log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
     if not study.unblinded_at:
         log.info("The study is blind, so systems are codes, with no settings or seeds.")
 
@@ -155,9 +178,25 @@ def run_restore(arguments: Namespace) -> None:
     log.info("Restored.%s", f" What it replaced is kept in {kept}" if kept else "")
 
 
-def _factory(arguments: Namespace) -> GeneratorFactory:
-    engine = engine_on_demand(arguments.model, arguments.quantization, arguments.dtype)
-    return partial(open_system, engine)
+def _in_main_process(action: Callable[[Namespace], None], arguments: Namespace) -> None:
+    """Under a launcher, the other processes only generate for it."""
+    if process_count() == 1:
+        return action(arguments)
+    from graftlab.engine.spreading import assist, joined
+
+    with joined():
+        return action(arguments) if is_main_process() else assist()
+
+
+def _factory(arguments: Namespace, adapters: list[str]) -> GeneratorFactory:
+    model = arguments.model or model_of_rounds(arguments.home, adapters)
+    loading = (model, arguments.quantization, arguments.dtype)
+    open_system = opener(engine_on_demand(*loading), arguments.home)
+    if process_count() == 1:
+        return open_system
+    from graftlab.engine.spreading import spread
+
+    return spread(open_system, loading)
 
 
 def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) -> None:

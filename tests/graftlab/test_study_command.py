@@ -47,12 +47,12 @@ def test_from_imported_outputs_to_a_report(study):
     backup = study("backup").strip()
     study("close")
     study("unblind")
-    report = study("report --format json")
+    report = study("report --no-scorers --format json")
     assert json.loads(report)["systems"] == ["north", "south"]
     study("export --output out")
     assert "already exists" in study("export --output out", status=2)
     study("import out --home elsewhere")
-    assert study("report --format json --home elsewhere") == report
+    assert study("report --no-scorers --format json --home elsewhere") == report
     study(f"restore {backup}")
     assert "still blind" in study("report", status=2)
 

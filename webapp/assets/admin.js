@@ -1,5 +1,6 @@
 // The Admin tab: unlocking, choosing a study, and the calls that its parts share.
 import { newStudyForm } from "./admin_create.js";
+import { roundsPage } from "./admin_rounds.js";
 import { studyPage } from "./admin_study.js";
 import { button, call, fill, h, memory, oneFieldForm } from "./study_shared.js";
 
@@ -42,8 +43,13 @@ export function mount(root) {
         name ? await studyPage(admin, name) : newStudyForm(admin, home),
       );
     },
+    async openRounds() {
+      const [home, rounds] = await Promise.all([admin.ask("home"), admin.ask("rounds")]);
+      fill(body, toolbar(home.studies, null), roundsPage(admin, home, rounds));
+    },
   };
 
+  // `name` is "" on the form for a new study, and null on the Rounds view.
   function toolbar(studies, name) {
     const options = studies.map((study) => h("option", { value: study, selected: study === name }, study));
     const onchange = admin.act((event) => admin.open(event.target.value));
@@ -57,17 +63,18 @@ export function mount(root) {
           !name && h("option", { value: "" }, "Choose a study"),
           options,
         ),
-      name &&
+      name !== "" &&
         button(
           "",
           "New study",
           admin.act(() => admin.open("")),
         ),
+      name !== null && button("", "Rounds", admin.act(admin.openRounds)),
       h("span.who"),
       button(
         ".quiet",
         "Refresh",
-        admin.act(() => admin.open(name)),
+        admin.act(() => (name === null ? admin.openRounds() : admin.open(name))),
       ),
       button(".quiet", "Back up", admin.act(backUp)),
       button(".quiet", "Lock", lock),

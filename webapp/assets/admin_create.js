@@ -12,6 +12,13 @@ function upload(file) {
   });
 }
 
+export async function createStudy(admin, form) {
+  admin.say("Checking the study. This waits for the model, if it is still loading.", "plain");
+  const notices = await admin.ask("create", { form });
+  await admin.open(form.name);
+  admin.say(notices.join("\n"), "plain");
+}
+
 export function newStudyForm(admin, { saved, default_systems: defaults }) {
   const select = (options) =>
     h(
@@ -79,10 +86,7 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
       practice: await one(inputs.practice),
       checks: await one(inputs.checks),
     };
-    admin.say("Checking the study. This waits for the model, if it is still loading.", "plain");
-    await admin.ask("create", { form });
-    await admin.open(form.name);
-    admin.say("");
+    await createStudy(admin, form);
   });
 
   const exercises = "JSON Lines: items with a, b and answer.";
@@ -105,7 +109,7 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
         "Systems to generate with",
         inputs.systems,
         defaults
-          ? "One a line, such as cool:temperature=0.2 or mine:adapter=FOLDER."
+          ? "One a line, such as round-1, cool:temperature=0.2 or mine:adapter=FOLDER."
           : "This server has no model.",
       ),
       field(

@@ -2,9 +2,16 @@
 import { h } from "./study_shared.js";
 
 const COLOURS = ["#2f86eb", "#e8710a", "#12a06a", "#9a5cf0", "#d6457f", "#8a8f98"];
+export const colourAt = (index) => COLOURS[index % COLOURS.length];
+
+// An estimate's shares, on the scale of a dot plot.
+export function inPercent({ value, low, high }) {
+  const scaled = (share) => (share === null ? null : 100 * share);
+  return { value: scaled(value), low: scaled(low), high: scaled(high) };
+}
 
 // Each row has a label, a value and its bounds, on a scale from 0 to 100.
-function dotPlot(title, rows, unit) {
+export function dotPlot(title, rows, unit) {
   const at = (element, from, to = from) => {
     Object.assign(element.style, { left: `${from}%`, width: to > from ? `${to - from}%` : "" });
     return element;
@@ -25,7 +32,7 @@ function dotPlot(title, rows, unit) {
 }
 
 export function plots(report, panel) {
-  const colourOf = (system) => COLOURS[report.systems.indexOf(system) % COLOURS.length];
+  const colourOf = (system) => colourAt(report.systems.indexOf(system));
   const groupOf = ({ level, dimension }) => (dimension === "Overall" ? `Overall (${level})` : level);
   const totals = panel.scores
     .filter(({ dimension }) => ["total", "Overall"].includes(dimension))
@@ -36,14 +43,11 @@ export function plots(report, panel) {
       colour: colourOf(score.system),
     }))
     .sort((one, other) => one.group.localeCompare(other.group));
-  const scaled = (share) => (share === null ? null : 100 * share);
-  const wins = panel.win_rates.map(({ first, second, level, value, low, high }) => ({
+  const wins = panel.win_rates.map(({ first, second, level, ...rate }) => ({
     group: `${first} against ${second}`,
     label: level,
     colour: colourOf(first),
-    value: scaled(value),
-    low: scaled(low),
-    high: scaled(high),
+    ...inPercent(rate),
   }));
   return h(
     "div.plots",
