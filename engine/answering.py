@@ -13,8 +13,8 @@ from graftlab.engine.families import DEFAULT_MODEL
 from graftlab.engine.generation import Generation, Request
 from graftlab.engine.items import Item
 
-# Enough to find rows of like length, and few enough that answers keep coming.
-_CHUNK = 24
+# Enough to keep a batch full, and few enough that answers keep coming.
+_CHUNK = 48
 log = logging.getLogger(__name__)
 
 

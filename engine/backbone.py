@@ -1,9 +1,11 @@
 """Load a masked diffusion model into a stock transformers class, and read its logits."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import torch
@@ -12,11 +14,13 @@ from safetensors import SafetensorError
 
 from graftlab.engine.checkpoint import Checkpoint, Progress, find_checkpoint
 from graftlab.engine.errors import InputError
+from graftlab.engine.memory import Size, advising_on_memory, check_room
 from graftlab.engine.precision import Precision, choose_precision
 from graftlab.engine.vocabulary import Vocabulary
 
 _FOREIGN_CONFIG = ("model_type", "architectures", "auto_map", "dtype", "torch_dtype")
-_HEAD_MODULES = ["lm_head", "head.dense", "decoder"]
+# BERT and its kin ship the heads of their other pre-training task, which no token depends on.
+_SENTENCE_HEADS = re.compile(r"(^|\.)(pooler|seq_relationship|sop_classifier)\.")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,14 @@ class Backbone:
     precision: Precision
     vocabulary: Vocabulary
     model: Any
+
+    @property
+    def max_length(self) -> int:
+        limit = getattr(self.model.config, "max_position_embeddings", None) or 512
+        if self.checkpoint.family.is_generic:
+            # RoBERTa spends two of its positions on padding.
+            return min(limit, self.vocabulary.tokenizer.model_max_length)
+        return limit
 
     def tensor(self, values: Sequence[Any]) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long).to(self.precision.device, non_blocking=True)
@@ -80,29 +92,53 @@ def load_backbone(
     progress: Progress | None = None,
 ) -> Backbone:
     choose_precision(quantization, dtype, 0)  # Refuse a misspelt setting before a download.
-    checkpoint = find_checkpoint(model, progress=progress)
-    weight_bytes = sum(path.stat().st_size for path in checkpoint.weight_files)
-    precision = choose_precision(quantization, dtype, weight_bytes)
+    checkpoint = find_checkpoint(model, weights=False)
+    size, body, head = measure(checkpoint)
+    precision = choose_precision(quantization, dtype, size.parameters)
+    check_room(checkpoint.name, size, precision)
     vocabulary = Vocabulary(checkpoint)
-    return Backbone(checkpoint, precision, vocabulary, _load_weights(checkpoint, precision))
+    family = replace(checkpoint.family, lora_targets=checkpoint.family.lora_targets or tuple(body))
+    checkpoint = replace(find_checkpoint(model, progress=progress), family=family)
+    return Backbone(checkpoint, precision, vocabulary, _load_weights(checkpoint, precision, head))
 
 
-def _load_weights(checkpoint: Checkpoint, precision: Precision) -> Any:
+def measure(checkpoint: Checkpoint) -> tuple[Size, list[str], list[str]]:
+    """From its config alone: a model's size, and its linear layers below the head and in it."""
     stock = getattr(transformers, checkpoint.family.stock_class)
     try:
-        model, report = stock.from_pretrained(
-            checkpoint.folder,
-            config=_stock_config(checkpoint, stock.config_class),
-            key_mapping=dict(checkpoint.family.weight_names) or None,
-            output_loading_info=True,
-            **precision.loading_options(keep=_HEAD_MODULES),
-        )
-    except (OSError, RuntimeError, ValueError, SafetensorError) as error:
+        with torch.device("meta"):
+            model = stock(_stock_config(checkpoint, stock.config_class))
+    except Exception as error:  # Each architecture checks its config in its own way.
+        raise InputError(
+            f"The config.json of {checkpoint.name} does not describe a {checkpoint.family.name} "
+            f"model ({type(error).__name__}). Download it again."
+        ) from error
+    layers = {name: m for name, m in model.named_modules() if isinstance(m, torch.nn.Linear)}
+    body = [name for name in layers if name.startswith(f"{model.base_model_prefix}.")]
+    size = Size(model.num_parameters(), sum(layers[name].weight.numel() for name in body))
+    return size, body, [name for name in layers if name not in body]
+
+
+def _load_weights(checkpoint: Checkpoint, precision: Precision, head: list[str]) -> Any:
+    stock = getattr(transformers, checkpoint.family.stock_class)
+    try:
+        with advising_on_memory("Use --quantization nf4, or a smaller model."):
+            model, report = stock.from_pretrained(
+                checkpoint.folder,
+                config=_stock_config(checkpoint, stock.config_class),
+                key_mapping=dict(checkpoint.family.weight_names) or None,
+                output_loading_info=True,
+                **precision.loading_options(keep=head),
+            )
+    except InputError:
+        raise
+    except (OSError, RuntimeError, ValueError, SafetensorError, UnpicklingError) as error:
         raise InputError(
             f"{checkpoint.name} could not be loaded ({str(error).splitlines()[0]}). "
             "Check that its files are whole and that it fits in memory."
         ) from error
-    if wrong := sorted({*report["missing_keys"], *report["unexpected_keys"]}):
+    unused = [key for key in report["unexpected_keys"] if not _SENTENCE_HEADS.search(key)]
+    if wrong := sorted({*report["missing_keys"], *unused}):
         raise InputError(
             f"The weights of {checkpoint.name} do not fit {checkpoint.family.name}: "
             f"{len(wrong)} are missing or unexpected, such as {wrong[0]}. "

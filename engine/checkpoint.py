@@ -16,8 +16,9 @@ from graftlab.engine.families import DEFAULT_MODEL, Family, family_of
 # Called with the bytes downloaded so far and the bytes in all.
 Progress = Callable[[int, int], None]
 
-_SMALL_FILES = ["*.json", "merges.txt", "*.jinja"]
-_WEIGHT_FILES = ["model*.safetensors"]
+_SMALL_FILES = ["*.json", "merges.txt", "vocab.txt", "*.model", "*.jinja"]
+# In order of preference. transformers reads the older kind without running its pickled code.
+_WEIGHT_NAMES = ("model.safetensors", "pytorch_model.bin")
 
 
 @dataclass(frozen=True)
@@ -27,10 +28,6 @@ class Checkpoint:
     revision: str | None
     config: dict[str, Any]
     family: Family
-
-    @property
-    def weight_files(self) -> list[Path]:
-        return _weight_files(self.folder)
 
 
 def find_checkpoint(
@@ -45,8 +42,10 @@ def find_checkpoint(
     config = read_config(folder / "config.json", name)
     # Before the weights, so that a wrong model costs no long download.
     family = family_of(config, name)
-    if weights and not local:
-        folder = _fetch(name, _SMALL_FILES + _WEIGHT_FILES, _has_weights, progress)
+    for weight_name in _WEIGHT_NAMES if weights and not local else ():
+        patterns = [*_SMALL_FILES, weight_name.replace(".", "*.")]
+        if _has_weights(folder := _fetch(name, patterns, _has_weights, progress)):
+            break
     if weights and not _has_weights(folder):
         raise InputError(f"{name} lacks some of its .safetensors weights. Download it again.")
     return Checkpoint(name, folder, None if local else folder.name, config, family)
@@ -106,17 +105,17 @@ def _has_tokenizer(folder: Path) -> bool:
         return all((folder / name).exists() for name in names)
 
     return has("tokenizer_config.json") and (
-        has("tokenizer.json") or has("vocab.json", "merges.txt")
+        has("tokenizer.json") or has("vocab.txt") or has("vocab.json", "merges.txt")
     )
 
 
 def _has_weights(folder: Path) -> bool:
-    return all(path.exists() for path in _weight_files(folder))
+    return any(all(map(Path.exists, _weight_files(folder / name))) for name in _WEIGHT_NAMES)
 
 
-def _weight_files(folder: Path) -> list[Path]:
-    index = folder / "model.safetensors.index.json"
+def _weight_files(whole: Path) -> list[Path]:
+    index = whole.with_name(f"{whole.name}.index.json")
     if not index.exists():
-        return [folder / "model.safetensors"]
-    shards = read_config(index, str(folder)).get("weight_map", {})
-    return [folder / name for name in sorted(set(shards.values()))]
+        return [whole]
+    shards = read_config(index, str(whole.parent)).get("weight_map", {})
+    return [whole.with_name(name) for name in set(shards.values())] or [whole]

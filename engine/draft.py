@@ -1,17 +1,19 @@
 """One sequence as it is denoised. Its state is plain lists on the host."""
 
 import math
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import torch
 
 from graftlab.engine.adapter import Adapter
+from graftlab.engine.attention import Focus
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.cache import BlockCache
 from graftlab.engine.commit import choose, plan_quotas
 from graftlab.engine.guidance import guidance_for
 from graftlab.engine.layout import Layout
-from graftlab.engine.proposal import copied_runs, penalise, propose
+from graftlab.engine.proposal import copied_runs, propose
 from graftlab.engine.reader import Row
 from graftlab.engine.sampler import Sampler
 
@@ -37,6 +39,10 @@ class Draft:
         self._generator = torch.Generator().manual_seed(seed)
         given = [p for p in range(len(self.ids)) if not self._is_open(p)]
         self.guidance = guidance_for(sampler, given, seed)
+        # Bare token ids have no tags, so there every given token after a mask is an anchor.
+        self.anchor = layout.anchors if layout else [p for i, p in enumerate(given) if p > i]
+        # For each step, under the `probe` setting: each layer's Anchor Mass.
+        self._masses: list[list[torch.Tensor]] = []
         self.steps = self.forwards = self.triggers = 0
         self.seconds = 0.0
         # The step at which each generated position was committed.
@@ -51,31 +57,41 @@ class Draft:
     def finished(self) -> bool:
         return not self.open
 
+    def anchor_masses(self) -> tuple[tuple[float, ...], ...]:
+        """A step that computed no generated position, as Dream's shift allows, is left out."""
+        return tuple(tuple(torch.stack(layers).tolist()) for layers in self._masses if layers)
+
     def conditional_row(self) -> Row:
         """Reads the window's open positions first, then those that guidance watches."""
         ahead = [p for p in range(self._window.stop, len(self.ids)) if self._is_open(p)]
         watched = self.guidance.watched(self._written(), ahead)
-        return Row(self.ids, self.open + watched, self._adapter, self._caches[0])
+        focus = self._focus(self.anchor)
+        if self.sampler.probe and self.anchor:
+            watchers = frozenset([*self._written(), *self.open, *ahead])
+            focus = Focus(self.anchor, self.sampler.anchor_bias, watchers)
+            self._masses.append(focus.masses)
+        return Row(self.ids, self.open + watched, self._adapter, self._caches[0], focus)
 
     def negative_row(self) -> Row | None:
         if not (withheld := set(self.guidance.withheld(self._written()))):
             return None
         ids = [self._vocabulary.mask_id if p in withheld else t for p, t in enumerate(self.ids)]
-        return Row(ids, self.open, self._adapter, self._caches[1])
+        focus = self._focus([p for p in self.anchor if p not in withheld])
+        return Row(ids, self.open, self._adapter, self._caches[1], focus)
 
     def propose(self, conditional: torch.Tensor, negative: torch.Tensor | None) -> torch.Tensor:
+        """This changes `conditional`, which saves a pass over the vocabulary for each rule."""
         self.forwards += 1 + (negative is not None)
         logits = conditional[: len(self.open)]
         if negative is not None:
-            logits = logits + self.sampler.guidance_scale * (logits - negative)
+            logits.lerp_(negative, -self.sampler.guidance_scale)
         if self._backbone.checkpoint.family.has_image_codes:
-            logits = logits[:, : self._vocabulary.size]
-        if self.sampler.frequency_penalty:
-            written = self._backbone.tensor([self.ids[p] for p in self._written()])
-            logits = penalise(logits, written, self.sampler.frequency_penalty)
-        if self.sampler.copy_penalty:
-            logits = logits - self.sampler.copy_penalty * self._copy_lengths(logits)
-        return propose(logits, self._bans()[:, : logits.shape[1]], self.sampler, self._generator)
+            logits[:, self._vocabulary.size :] = -torch.inf
+        width = logits.shape[1]
+        if penalties := self._penalties(width):
+            amounts = torch.tensor(list(penalties.values())).to(logits, non_blocking=True)
+            logits.view(-1).index_add_(0, self._backbone.tensor(list(penalties)), -amounts)
+        return propose(logits, self._banned, self._endings(width), self.sampler, self._generator)
 
     def commit(self, proposals: list[list[float]]) -> None:
         offers = {p: (int(row[0]), row[1]) for p, row in zip(self.open, proposals, strict=True)}
@@ -114,28 +130,38 @@ class Draft:
             # One for the conditional row, and one for the negative.
             self._caches = [BlockCache(kind, self._window) if kind else None for _ in range(2)]
 
-    def _copy_lengths(self, logits: torch.Tensor) -> torch.Tensor:
-        sources = self.layout.unrepeatable if self.layout else self._written()
-        runs = {
-            row * logits.shape[1] + token: length
-            for row, p in enumerate(self.open)
+    def _focus(self, anchor: list[int]) -> Focus | None:
+        bias = self.sampler.anchor_bias
+        return Focus(anchor, bias) if bias and anchor else None
+
+    def _penalties(self, width: int) -> dict[int, float]:
+        """What the frequency and copy penalties take from each cell of the flattened logits."""
+        frequency, copy, written = (
+            self.sampler.frequency_penalty,
+            self.sampler.copy_penalty,
+            self._written(),
+        )
+        counts = Counter(self.ids[p] for p in written) if frequency else {}
+        sources = (self.layout.unrepeatable if self.layout else written) if copy else []
+        cells: dict[int, float] = defaultdict(float)
+        for row, p in enumerate(self.open):
+            for token, count in counts.items():
+                cells[row * width + token] += frequency * count
             for token, length in copied_runs(
                 self.ids, p, sources, self._vocabulary.control_ids
-            ).items()
-        }
-        cells, lengths = self._backbone.tensor([list(runs), list(runs.values())])
-        return torch.zeros_like(logits).put_(cells, lengths.float())
+            ).items():
+                cells[row * width + token] += copy * length
+        return cells
 
-    def _bans(self) -> torch.Tensor:
-        """(open positions, vocabulary): the standing bans, less the ways to end that apply."""
+    def _endings(self, width: int) -> torch.Tensor:
+        """The cells of the flattened logits at which a gap or the answer may end."""
         ending = self.layout.ending if self.layout else range(0)
-        lifted = [
-            row * len(self._banned) + token
+        cells = [
+            row * width + token
             for row, p in enumerate(self.open)
             for token in self._filler_at(p) + (self._vocabulary.end_ids if p in ending else [])
         ]
-        banned = self._banned.repeat(len(self.open))
-        return banned.index_fill_(0, self._backbone.tensor(lifted), False).view(len(self.open), -1)
+        return self._backbone.tensor(cells)
 
     def _filler_at(self, position: int) -> list[int]:
         """A gap ends only right after its last word, so padding can never flood it."""

@@ -1,6 +1,5 @@
 """The engine: one loaded backbone that answers with or without an adapter."""
 
-from collections import deque
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,15 +11,17 @@ import torch
 from graftlab.engine.adapter import Adapter, adapters_by_row, load_adapter, weights_path
 from graftlab.engine.backbone import Backbone, load_backbone
 from graftlab.engine.canvas import parse_canvas
+from graftlab.engine.checkpoint import Progress
 from graftlab.engine.draft import Draft
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Generation, Request
+from graftlab.engine.kernels import tune_for_inference
 from graftlab.engine.layout import Layout, lay_out
-from graftlab.engine.loop import denoise
 from graftlab.engine.proposal import Bans
 from graftlab.engine.reader import Reader
 from graftlab.engine.rendering import Cell, to_cells, to_segments
 from graftlab.engine.sampler import Sampler, check_seed
+from graftlab.engine.scheduler import Scheduler
 
 AdapterName = str | Path | None
 
@@ -44,16 +45,27 @@ class Engine:
     def __init__(self, backbone: Backbone) -> None:
         self._backbone = backbone
         self._reader = Reader(backbone)
+        self._scheduler = Scheduler(self._reader)
         self._bans = Bans(backbone)
         # The file's stamp is in the key, so that a retrained adapter is read again.
         self._load_adapter = lru_cache(8)(lambda name, _stamp: load_adapter(backbone, name))
 
     @classmethod
     def load(
-        cls, model: str | Path | None = None, quantization: str = "auto", dtype: str = "auto"
+        cls,
+        model: str | Path | None = None,
+        quantization: str = "auto",
+        dtype: str = "auto",
+        *,
+        progress: Progress | None = None,
     ) -> "Engine":
-        """Load a hub id or a folder. The default is ModernBERT-base."""
-        return cls(load_backbone(model, quantization, dtype))
+        """Load a hub id or a folder. The default is ModernBERT-base.
+
+        A download calls `progress` with its bytes so far and its bytes in all.
+        """
+        backbone = load_backbone(model, quantization, dtype, progress)
+        tune_for_inference(backbone)
+        return cls(backbone)
 
     @property
     def preset(self) -> Sampler:
@@ -111,8 +123,7 @@ class Engine:
         """A snapshot for each adapter, at the start and after each step. Close it to cancel."""
         drafts = [self._draft(Request(prompt, canvas, seed), a, sampler) for a in adapters]
         yield [self._snapshot(draft) for draft in drafts]
-        for _ in denoise(self._reader, drafts):
-            yield [self._snapshot(draft) for draft in drafts]
+        yield from self._scheduler.run(drafts, lambda: [self._snapshot(d) for d in drafts])
 
     def system(self, name: str, adapter: AdapterName = None, **settings: Any) -> "LocalSystem":
         """This backbone with an adapter, and the preset with `settings` changed."""
@@ -148,7 +159,7 @@ class Engine:
         if not 0 <= start <= len(ids) or self._backbone.vocabulary.mask_id in ids[:start]:
             raise InputError("start must lie in the sequence, at or before its first mask.")
         draft = self._new_draft(ids, start, sampler, adapter, seed, None)
-        deque(denoise(self._reader, [draft]), maxlen=0)
+        self._scheduler.finish([draft])
         return draft.ids
 
     def _adapter(self, name: AdapterName) -> Adapter | None:
@@ -158,7 +169,7 @@ class Engine:
 
     def _draft(self, request: Request, adapter: AdapterName, sampler: Sampler | None) -> Draft:
         sampler = sampler or self.preset
-        cap = min(sampler.max_length, self._backbone.model.config.max_position_embeddings)
+        cap = min(sampler.max_length, self._backbone.max_length)
         canvas = parse_canvas(request.canvas)
         layout = lay_out(
             self._backbone.vocabulary, request.prompt, canvas, tags=sampler.tags, cap=cap
@@ -177,20 +188,25 @@ class Engine:
         layout: Layout | None,
     ) -> Draft:
         check_seed(seed)
-        banned = self._bans.in_answers if layout else self._bans.always
+        needs_attention = sampler.cache_kind or sampler.anchor_bias or sampler.probe
+        if needs_attention and not self._reader.reaches_attention:
+            raise InputError(
+                f"The attention of {self._backbone.checkpoint.name} cannot be replaced, so it has "
+                "no block cache, anchor bias or probe. Leave those off, or choose another model."
+            )
         return Draft(
             self._backbone,
             ids,
             sampler,
             start=start,
             seed=seed,
-            banned=banned | self._bans.tags if sampler.suppress_tags else banned,
+            banned=self._bans.ids(layout is not None, sampler.suppress_tags),
             adapter=self._adapter(adapter),
             layout=layout,
         )
 
     def _finish(self, drafts: list[Draft]) -> list[Generation]:
-        deque(denoise(self._reader, drafts), maxlen=0)
+        self._scheduler.finish(drafts)
         return [self._generation(draft) for draft in drafts]
 
     def _generation(self, draft: Draft) -> Generation:
@@ -203,6 +219,7 @@ class Engine:
             triggers=draft.triggers,
             token_ids=tuple(draft.ids),
             notices=draft.layout.notices,
+            anchor_masses=draft.anchor_masses() if draft.finished else (),
         )
 
     def _snapshot(self, draft: Draft) -> Snapshot:
@@ -234,12 +251,6 @@ class LocalSystem:
         self.engine._draft(request, self.adapter, self.sampler)
 
     def generate(self, requests: Sequence[Request]) -> list[Generation]:
-        """Answers in the order asked. Requests of like length share a batch, to pad less."""
+        """Answers in the order asked. Each that ends gives its place in the batch to the next."""
         drafts = [self.engine._draft(request, self.adapter, self.sampler) for request in requests]
-        size = 3 if self.engine.describe()["device"] == "cpu" else 16
-        ordered = sorted(drafts, key=lambda draft: len(draft.ids))
-        answers: dict[Draft, Generation] = {}
-        for first in range(0, len(ordered), size):
-            batch = ordered[first : first + size]
-            answers.update(zip(batch, self.engine._finish(batch), strict=True))
-        return [answers[draft] for draft in drafts]
+        return self.engine._finish(drafts)

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from typing import Any
 
 from graftlab.engine.errors import InputError
 from graftlab.engine.sampler import Sampler
 
 DEFAULT_MODEL = "answerdotai/ModernBERT-base"
+GPU_MODEL = "GSAI-ML/LLaDA-8B-Instruct"
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,11 @@ class Family:
     # The transformers class that runs the weights, so that no remote code is needed.
     stock_class: str
     preset: Sampler
+    # Empty for every linear layer below the head, which loading then fills in.
     lora_targets: tuple[str, ...]
     # Pads a gap that ends early. No backbone writes it before Graft-SFT teaches it to.
-    filler: str
+    # None takes the tokenizer's unknown token.
+    filler: str | None
     # The tokens that end an answer: end of turn, then end of text.
     end_tokens: tuple[str, ...] = ()
     # Without a chat template: the text before the prompt, after it, and after the canvas.
@@ -28,6 +32,11 @@ class Family:
     weight_names: Mapping[str, str] = field(default_factory=dict)
     shifts_logits: bool = False
     has_image_codes: bool = False
+
+    @property
+    def is_generic(self) -> bool:
+        """Whether all that is known of it comes from transformers and the checkpoint."""
+        return self.tokenizer_class == "AutoTokenizer"
 
     @property
     def is_decoder(self) -> bool:
@@ -122,11 +131,29 @@ _BY_MODEL_TYPE = {
 
 def family_of(config: Mapping[str, Any], model: str) -> Family:
     model_type = str(config.get("model_type", "unknown"))
-    family = _BY_MODEL_TYPE.get(model_type.lower())
+    family = _BY_MODEL_TYPE.get(model_type.lower()) or _masked_lm(model_type, config)
     if family is None:
         names = ", ".join(known.name for known in _BY_MODEL_TYPE.values())
         raise InputError(
             f"{model} is a {model_type} model, which graftlab cannot denoise with. "
-            f"Choose a model of one of these families: {names}."
+            f"Choose a masked language model, such as BERT, or one of these: {names}."
+        )
+    # Its config is the same as its sibling's, so only its name tells it.
+    if family is A2D_QWEN3 and "bd3lm" in PurePath(model).name.lower():
+        raise InputError(
+            f"{model} is a block diffusion model, which needs block-causal attention. "
+            "Choose its mdlm sibling."
         )
     return MMADA if family is LLADA and "codebook_size" in config else family
+
+
+def _masked_lm(model_type: str, config: Mapping[str, Any]) -> Family | None:
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+    stock = MODEL_FOR_MASKED_LM_MAPPING_NAMES.get(model_type)
+    causal = any(config.get(key) for key in ("is_decoder", "is_encoder_decoder", "causal"))
+    if not stock or causal or stock.endswith("ForConditionalGeneration"):
+        return None
+    # The filler is not the padding token, because RoBERTa leaves that out when it counts positions.
+    preset = MODERNBERT.preset.but(focore_cache=None)
+    return Family(model_type, stock, preset, (), filler=None, tokenizer_class="AutoTokenizer")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from statistics import fmean
 from typing import Any, Literal
 
 from graftlab.engine.canvas import AnchorKind
@@ -30,7 +31,8 @@ class Generation:
 
     `forwards` counts the rows that went through the model for it: guidance adds a second
     row to a step. `seconds` is the wall time until it was whole, without loading.
-    `triggers` counts the steps at which FoCore-A's trigger fired.
+    `triggers` counts the steps at which FoCore-A's trigger fired. Under the `probe` setting,
+    `anchor_masses` holds each step's Anchor Mass in each layer.
     """
 
     segments: tuple[Segment, ...]
@@ -40,6 +42,11 @@ class Generation:
     token_ids: tuple[int, ...] = ()
     notices: tuple[str, ...] = ()
     triggers: int = 0
+    anchor_masses: tuple[tuple[float, ...], ...] = ()
+
+    @property
+    def anchor_mass(self) -> float | None:
+        return fmean(map(fmean, self.anchor_masses)) if self.anchor_masses else None
 
     @property
     def text(self) -> str:
@@ -54,6 +61,7 @@ class Generation:
             "seconds": round(self.seconds, 3),
             "triggers": self.triggers,
             "notices": list(self.notices),
+            **({"anchor_mass": self.anchor_mass} if self.anchor_masses else {}),
         }
 
 

@@ -54,9 +54,7 @@ class FoCore(Guidance):
         self._scores: dict[int, float] = {}
 
     def watched(self, committed: list[int], ahead: list[int]) -> list[int]:
-        return (
-            [*committed, *ahead] if self._sampler.focore_variant == "live" else ahead[:_LOOKAHEAD]
-        )
+        return [*committed, *ahead] if self._sampler.follows_live else ahead[:_LOOKAHEAD]
 
     def withheld(self, committed: list[int]) -> Sequence[int]:
         count = (

@@ -42,10 +42,9 @@ class EngineHost:
 
     def _load(self) -> None:
         try:
-            from graftlab.engine.backbone import load_backbone
             from graftlab.engine.engine import Engine
 
-            engine = Engine(load_backbone(self.model, self.quantization, progress=self._report))
+            engine = Engine.load(self.model, self.quantization, progress=self._report)
             try:
                 described = engine.describe(self.adapter)
             except InputError as error:

@@ -28,6 +28,12 @@ class Layout:
         return [span for part, span in parts if isinstance(part, Gap)]
 
     @property
+    def anchors(self) -> list[int]:
+        """The positions of every anchor, with its tags."""
+        parts = zip(self.canvas.parts, self.spans, strict=True)
+        return [position for part, span in parts if isinstance(part, Anchor) for position in span]
+
+    @property
     def unrepeatable(self) -> list[int]:
         """The answer's positions, less the include anchors, whose words are meant to come again."""
         parts = zip(self.canvas.parts, self.spans, strict=True)

@@ -10,8 +10,7 @@ from graftlab.engine.errors import InputError
 
 QUANTIZATIONS = ("auto", "none", "int8", "nf4")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
-# Weight files above this size, about two billion 16-bit parameters, make a model large.
-LARGE_BYTES = 4 * 10**9
+_LARGE_PARAMETERS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Precision:
 
 
 def choose_precision(
-    quantization: str, dtype: str, weight_bytes: int, device: str | None = None
+    quantization: str, dtype: str, parameters: int, device: str | None = None
 ) -> Precision:
     """On a CPU, bitsandbytes is slower than float32 and less faithful, so `auto` avoids it."""
     if quantization not in QUANTIZATIONS:
@@ -49,7 +48,7 @@ def choose_precision(
     if dtype not in DTYPES:
         raise InputError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}.")
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
-    on_gpu, large = device.startswith("cuda"), weight_bytes > LARGE_BYTES
+    on_gpu, large = device.startswith("cuda"), parameters > _LARGE_PARAMETERS
     if quantization == "auto":
         quantization = "nf4" if on_gpu and large else "none"
     if dtype == "auto" and on_gpu:

@@ -10,6 +10,8 @@ from graftlab.engine.layout import TAGS
 from graftlab.engine.sampler import Sampler
 
 _OPERATORS = ("<=", ">=", "->", "=>")
+# A search over the vocabulary picks a chunk of this many tokens first, and then looks inside it.
+_CHUNK = 64
 
 
 class Bans:
@@ -18,6 +20,7 @@ class Bans:
     def __init__(self, backbone: Backbone) -> None:
         self._backbone = backbone
         self._vocabulary = backbone.vocabulary
+        self._ids: dict[tuple[bool, bool], torch.Tensor] = {}
 
     @cached_property
     def always(self) -> torch.Tensor:
@@ -44,7 +47,15 @@ class Bans:
             self._vocabulary.encode(gap + name) for name in TAGS.values() for gap in ("", " ")
         ]
         longest = [max(ids, key=lambda token: len(pieces[token].strip())) for ids in spellings]
-        return self._mask(marks + [token for token in longest if len(pieces[token].strip()) > 2])
+        # A tokenizer that ignores case spells the names as ordinary words.
+        names = [t for t in longest if len(pieces[t].strip()) > 2 and pieces[t].isupper()]
+        return self._mask(marks + names)
+
+    def ids(self, in_answer: bool, suppress_tags: bool) -> torch.Tensor:
+        if (case := (in_answer, suppress_tags)) not in self._ids:
+            banned = self.in_answers if in_answer else self.always
+            self._ids[case] = (banned | self.tags if suppress_tags else banned).nonzero()[:, 0]
+        return self._ids[case]
 
     def _mask(self, token_ids: list[int]) -> torch.Tensor:
         width = self._backbone.model.config.vocab_size
@@ -52,17 +63,13 @@ class Bans:
         return mask.index_fill(0, self._backbone.tensor([i for i in token_ids if i < width]), True)
 
 
-def penalise(logits: torch.Tensor, written: torch.Tensor, penalty: float) -> torch.Tensor:
-    """Lower each token's logit by `penalty` for every time that it was generated."""
-    counts = logits.new_zeros(logits.shape[1]).index_add(0, written, logits.new_ones(len(written)))
-    return logits - penalty * counts
-
-
 def copied_runs(
     ids: list[int], position: int, sources: list[int], skip: set[int]
 ) -> dict[int, int]:
     """The tokens that would go on with a copy at `position`, and how long that copy is so far."""
     runs: dict[int, int] = {}
+    if ids[position - 1] in skip:
+        return runs
     for source in sources:
         length = 0
         while (
@@ -77,31 +84,58 @@ def copied_runs(
 
 
 def propose(
-    logits: torch.Tensor, banned: torch.Tensor, sampler: Sampler, generator: torch.Generator
+    logits: torch.Tensor,
+    banned: torch.Tensor,
+    lifted: torch.Tensor,
+    sampler: Sampler,
+    generator: torch.Generator,
 ) -> torch.Tensor:
     """Each position's token and confidence: (positions, 2).
 
-    A banned token keeps its share of the probability. So a position that wants only a banned
-    token is not confident, and is committed last.
+    `banned` lists token ids, and `lifted` the cells of the flattened logits that are allowed
+    all the same. A banned token keeps its share of the probability. So a position that wants
+    only a banned token is not confident, and is committed last.
     """
-    allowed = logits.masked_fill(banned, -torch.inf)
+    allowed = logits / max(sampler.temperature or 1, 1e-6)
+    exempt = allowed.take(lifted)
+    allowed.index_fill_(1, banned, -torch.inf).put_(lifted, exempt)
     if sampler.temperature == 0:
-        tokens, probabilities = allowed.argmax(-1, keepdim=True), logits.softmax(-1)
+        tokens, probabilities = top_tokens(allowed, 1)[1], logits.softmax(-1)
     else:
-        scaled = (allowed - allowed.amax(-1, keepdim=True)) / max(sampler.temperature, 1e-6)
-        chances = _keep_top_p(scaled.softmax(-1), sampler.top_p)
+        chances = _keep_top_p(allowed.softmax(-1), sampler.top_p)
         tokens = _draw(chances, generator)
         # LLaDA ranks by the model's own probability; Dream by the one that it sampled from.
         probabilities = logits.softmax(-1) if sampler.remasking == "low_confidence" else chances
     return torch.stack([tokens[:, 0].float(), _confidence(probabilities, tokens, sampler)], -1)
 
 
+def top_tokens(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """What `topk` gives, several times faster: the best tokens lie in the best chunks."""
+    chunks = _in_chunks(logits, -torch.inf)
+    best = chunks.amax(-1).topk(min(count, chunks.shape[1])).indices
+    values, places = chunks.take_along_dim(best[..., None], 1).flatten(1).topk(count)
+    return values, best.gather(1, places // _CHUNK) * _CHUNK + places % _CHUNK
+
+
 def _draw(chances: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
-    """One uniform number a position, where Gumbel noise takes one for every token."""
-    # Where a sum's rounding is uneven, as on a GPU, a token with no chance still gets no share.
-    totals = chances.cumsum(-1).masked_fill(chances == 0, 0).cummax(-1).values
-    uniform = torch.rand(len(chances), 1, generator=generator).to(totals.device, non_blocking=True)
+    """Two uniform numbers a position, where Gumbel noise takes one for every token."""
+    chunks = _in_chunks(chances, 0)
+    uniform = torch.rand(2, len(chances), 1, generator=generator)
+    outer, inner = uniform.to(chances.device, non_blocking=True)
+    chunk = _pick(chunks.sum(-1), outer)
+    return chunk * _CHUNK + _pick(chunks.take_along_dim(chunk[..., None], 1)[:, 0], inner)
+
+
+def _pick(weights: torch.Tensor, uniform: torch.Tensor) -> torch.Tensor:
+    # Where a sum's rounding is uneven, as on a GPU, an entry with no weight still gets no share.
+    totals = weights.cumsum(-1).masked_fill(weights == 0, 0).cummax(-1).values
     return torch.searchsorted(totals, (1 - uniform) * totals[:, -1:])
+
+
+def _in_chunks(values: torch.Tensor, padding: float) -> torch.Tensor:
+    if spare := -values.shape[1] % _CHUNK:
+        values = torch.nn.functional.pad(values, (0, spare), value=padding)
+    return values.unflatten(1, (-1, _CHUNK))
 
 
 def _keep_top_p(chances: torch.Tensor, top_p: float) -> torch.Tensor:

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import torch
 
 from graftlab.engine.adapter import Adapter, adapters_by_row
+from graftlab.engine.attention import Focus, Share, find_first_position, packed_logits
 from graftlab.engine.backbone import Backbone
-from graftlab.engine.cache import BlockCache, cached_logits
+from graftlab.engine.cache import BlockCache
 
 # Tokens in one forward pass. A CPU gains nothing from more, and its memory would grow.
-_CPU_TOKENS, _GPU_TOKENS = 1024, 16_384
+_CPU_TOKENS, _GPU_TOKENS = 512, 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +21,7 @@ class Row:
     positions: list[int]
     adapter: Adapter | None = None
     cache: BlockCache | None = None
+    focus: Focus | None = None
 
 
 class Reader:
@@ -27,41 +29,48 @@ class Reader:
         self.backbone = backbone
         # Hooks sit on the shared model for one forward pass, so passes take turns.
         self.lock = threading.Lock()
+        self._first_position = find_first_position(backbone)
+
+    @property
+    def reaches_attention(self) -> bool:
+        """Whether rows may have a cache or a focus."""
+        return self._first_position is not None
 
     def read(self, rows: Sequence[Row]) -> list[torch.Tensor]:
         """Each row's logits at its positions: (positions, vocabulary)."""
+        backbone = self.backbone
+        shares = {
+            row: Share(backbone, row.ids, backbone.predictors(row.positions), row.cache, row.focus)
+            # Rows that share an adapter stand together, so that it is applied once.
+            for row in sorted(rows, key=lambda row: row.adapter.hash if row.adapter else "")
+        }
         logits: dict[Row, torch.Tensor] = {}
-        for batch in self._batches(rows):
+        for batch in self._batches(shares):
             parts = self._forward(batch).split([len(row.positions) for row in batch])
             logits.update(zip(batch, parts, strict=True))
         return [logits[row] for row in rows]
 
-    def _forward(self, batch: list[Row]) -> torch.Tensor:
-        if batch[0].cache:
-            return self._forward_cached(batch)
-        with self.lock, adapters_by_row([row.adapter for row in batch]):
-            inputs = self.backbone.pad([row.ids for row in batch])
-            return self.backbone.logits_at(inputs, [row.positions for row in batch])
-
-    def _forward_cached(self, batch: list[Row]) -> torch.Tensor:
-        rows, adapters = [], []
-        for row in batch:
-            assert row.cache is not None
-            read = self.backbone.predictors(row.positions)
-            stale = row.cache.stale_positions(row.ids, read)
-            rows.append((row.cache, row.ids, stale, read))
-            adapters += [row.adapter] * len(stale)
+    def _forward(self, batch: dict[Row, Share]) -> torch.Tensor:
+        if self._first_position is None:
+            [row] = batch
+            with self.lock, adapters_by_row([row.adapter]):
+                return self.backbone.logits_at(self.backbone.pad([row.ids]), [row.positions])
+        adapters = [row.adapter for row, share in batch.items() for _ in share.stale]
         with self.lock, adapters_by_row(adapters):
-            return cached_logits(self.backbone, rows)
+            return packed_logits(self.backbone, list(batch.values()), self._first_position)
 
-    def _batches(self, rows: Sequence[Row]) -> Iterator[list[Row]]:
-        if not rows:
-            return
+    def _batches(self, shares: dict[Row, Share]) -> Iterator[dict[Row, Share]]:
         budget = _CPU_TOKENS if self.backbone.precision.device == "cpu" else _GPU_TOKENS
         # int8 picks its outlier columns over the whole batch, so rows would sway each other.
-        alone = self.backbone.precision.quantization == "int8"
-        size = 1 if alone else max(1, budget // max(len(row.ids) for row in rows))
-        # Rows that share an adapter stand together, so that it is applied once.
-        ordered = sorted(rows, key=lambda row: row.adapter.hash if row.adapter else "")
-        for first in range(0, len(ordered), size):
-            yield ordered[first : first + size]
+        if self.backbone.precision.quantization == "int8" or not self.reaches_attention:
+            budget = 0
+        batch: dict[Row, Share] = {}
+        tokens = 0
+        for row, share in shares.items():
+            if batch and tokens + len(share.stale) > budget:
+                yield batch
+                batch, tokens = {}, 0
+            batch[row] = share
+            tokens += len(share.stale)
+        if batch:
+            yield batch

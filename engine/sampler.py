@@ -7,6 +7,7 @@ from typing import Any
 from graftlab.engine.errors import InputError
 
 DECODERS = ("plain", "cfg", "threshold", "focore", "focore-a")
+CACHES = ("prefix", "dual", "open")
 DEFAULT_CFG_SCALE = 0.5
 DEFAULT_THRESHOLD = 0.9
 MAX_SEED = 2**63 - 1
@@ -16,8 +17,8 @@ _CHOICES = {
     "decoder": (None, *DECODERS),
     "remasking": ("low_confidence", "maskgit_plus", "topk_margin", "entropy"),
     "schedule": ("even", "rounded", "dream", "threshold"),
-    "cache": (None, "prefix", "dual"),
-    "focore_cache": (None, "prefix", "dual"),
+    "cache": (None, *CACHES),
+    "focore_cache": (None, *CACHES),
     "focore_variant": ("frozen", "live", "random"),
 }
 # name: (type, lowest, highest)
@@ -31,6 +32,7 @@ _RANGES: dict[str, tuple[type[int] | type[float], float, float]] = {
     "threshold": (float, 0, 1),
     "frequency_penalty": (float, 0, 1),
     "copy_penalty": (float, 0, 10),
+    "anchor_bias": (float, -10, 10),
     "focore_weight": (float, 0, 20),
     "focore_tokens": (int, 1, 1024),
     "focore_tau": (float, 0, 1),
@@ -63,6 +65,8 @@ class Sampler:
     suppress_tags: bool = False
     tags: bool = True
     max_length: int = 1024
+    anchor_bias: float = 0.0
+    probe: bool = False
     focore_weight: float = 0.3
     focore_tokens: int = 4
     focore_variant: str = "frozen"
@@ -93,6 +97,10 @@ class Sampler:
     @property
     def uses_focore(self) -> bool:
         return self.decoder in ("focore", "focore-a")
+
+    @property
+    def follows_live(self) -> bool:
+        return self.uses_focore and self.focore_variant == "live"
 
     @property
     def cache_kind(self) -> str | None:

@@ -19,23 +19,30 @@ class Vocabulary:
         self.family = checkpoint.family
         try:
             stock = getattr(transformers, self.family.tokenizer_class)
-            self.tokenizer = stock.from_pretrained(checkpoint.folder)
+            self.tokenizer = stock.from_pretrained(checkpoint.folder, trust_remote_code=False)
         except Exception as error:  # tokenizers raises bare Exceptions.
             raise InputError(
                 f"The tokenizer of {checkpoint.name} cannot be read. Download the model again."
             ) from error
+        if not hasattr(self.tokenizer, "backend_tokenizer"):
+            raise InputError(
+                f"{checkpoint.name} has no fast tokenizer. Choose a model with a tokenizer.json."
+            )
         self.size = len(self.tokenizer)
         added = self.tokenizer.get_added_vocab()
         # Runs of spaces are added tokens too, but they are text.
         self.control_ids = {token_id for token, token_id in added.items() if token.strip()}
         self.end_ids = [added[token] for token in self.family.end_tokens if token in added]
-        self.filler_id: int | None = added.get(self.family.filler)
-        self.mask_id: int = checkpoint.config.get("mask_token_id") or self.tokenizer.mask_token_id
+        self.filler_id: int | None = added.get(self.family.filler or self.tokenizer.unk_token)
+        self.mask_id: int = self.tokenizer.mask_token_id
+        if checkpoint.config.get("mask_token_id") is not None:
+            self.mask_id = checkpoint.config["mask_token_id"]
         if self.mask_id is None:
             raise InputError(
                 f"{checkpoint.name} has no mask token. Set mask_token_id in its config."
             )
         self._plain = self._without_control_tokens()
+        self._word = self.encode("a")
         before, after, closing = self.family.frame or self._chat_frame()
         self._before, self._after = self._encode_markup(before), self._encode_markup(after)
         self.closing_ids = self._encode_markup(closing)
@@ -43,10 +50,18 @@ class Vocabulary:
         self.lead = "" if after[-1:].isspace() else " "
 
     def encode(self, text: str) -> list[int]:
-        return self._plain.encode(text, add_special_tokens=False).ids
+        encoding = self._plain.encode(text, add_special_tokens=False)
+        for token, (start, stop) in zip(encoding.ids, encoding.offsets, strict=True):
+            # A SentencePiece model holds its control tokens as ordinary pieces too.
+            if token in self.control_ids and token != self.tokenizer.unk_token_id:
+                cut = (start + stop) // 2
+                if 0 < cut < len(text):
+                    return self.encode(text[:cut]) + self.encode(text[cut:])
+        return encoding.ids
 
     def decode(self, token_ids: list[int]) -> str:
-        return self._plain.decode(token_ids, skip_special_tokens=False)
+        """The text as it reads after a word. Alone, some tokenizers would drop its first space."""
+        return self._plain.decode(self._word + token_ids, skip_special_tokens=False)[1:]
 
     def encode_prompt(self, prompt: str) -> list[int]:
         return self._before + self.encode(self.lead + prompt.strip()) + self._after
@@ -60,12 +75,17 @@ class Vocabulary:
     @cached_property
     def pieces(self) -> list[str]:
         """The text of each token alone."""
-        return self._plain.decode_batch([[token_id] for token_id in range(self.size)], False)
+        texts = self._plain.decode_batch([[*self._word, i] for i in range(self.size)], False)
+        return [text[1:] for text in texts]
 
     def _encode_markup(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
 
     def _chat_frame(self) -> tuple[str, str, str]:
+        if self.family.is_generic and not self.tokenizer.chat_template:
+            opening = self.tokenizer.cls_token or self.tokenizer.bos_token or ""
+            closing = self.tokenizer.sep_token or self.tokenizer.eos_token or ""
+            return f"{opening}Question:", "\nAnswer:", closing
         if not self.tokenizer.chat_template:
             return f"{self.tokenizer.bos_token or ''}Question:", "\nAnswer:", ""
         text = self.tokenizer.apply_chat_template(

@@ -13,7 +13,7 @@ from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.commit import choose, plan_quotas
 from graftlab.engine.guidance import FoCore, jensen_shannon
 from graftlab.engine.layout import lay_out
-from graftlab.engine.proposal import copied_runs, penalise, propose
+from graftlab.engine.proposal import copied_runs, propose, top_tokens
 
 MASK = 50284
 CANVAS = "{13}<literal>Bees dance.</literal>{11}"
@@ -34,7 +34,8 @@ def test_focore_a_without_weight_or_trigger_is_plain(tiny_engine, temperature):
 def test_focore_withholds_only_committed_tokens(tiny_engine, variant):
     rows = []
     record = tiny_engine._backbone.model.register_forward_pre_hook(
-        lambda _module, _args, kwargs: rows.extend(kwargs["input_ids"].tolist()), with_kwargs=True
+        lambda _module, _args, kwargs: rows.extend(list(share.ids) for share in kwargs["shares"]),
+        with_kwargs=True,
     )
     with record:
         guided = answer(tiny_engine, decoder="focore", focore_variant=variant, focore_weight=3)
@@ -64,7 +65,7 @@ def test_the_trigger_saves_steps(tiny_engine):
     assert fast.steps < 12
 
 
-@pytest.mark.parametrize("kind", ["prefix", "dual"])
+@pytest.mark.parametrize("kind", ["prefix", "dual", "open"])
 def test_the_cache_is_exact_until_it_is_reused(tiny_engine, tiny_adapter, kind):
     """With blocks of one, every step is a full pass. The canvas outgrows the local attention."""
     sampler = Sampler(block_length=1, cfg_scale=1, temperature=0.5)
@@ -112,10 +113,13 @@ def test_quotas_fill_the_window_with_no_empty_step(schedule, masks, steps):
     ],
 )
 def test_sampling_follows_the_tempered_distribution(settings, expected):
-    logits = torch.tensor([9, 0.5, 0.3, 0.2, 9]).log().expand(20_000, -1)
-    banned = torch.tensor([True, False, False, False, True])
-    tokens = propose(logits, banned, Sampler(**settings), torch.Generator().manual_seed(0))[:, 0]
-    shares = (tokens.long().bincount(minlength=5) / len(tokens)).tolist()
+    places, weights = [0, 5, 63, 64, 130], torch.zeros(20_000, 131)
+    weights[:, places] = torch.tensor([9, 0.5, 0.3, 0.2, 9])
+    banned, generator = torch.tensor([0, 130]), torch.Generator().manual_seed(0)
+    tokens = propose(weights.log(), banned, banned[:0], Sampler(**settings), generator)[:, 0]
+    counts = tokens.long().bincount(minlength=131)[places]
+    assert counts.sum() == len(tokens)
+    shares = (counts / len(tokens)).tolist()
     assert shares == pytest.approx(expected, abs=0.012)
     assert [share == 0 for share in shares] == [share == 0 for share in expected]
 
@@ -138,8 +142,21 @@ def test_the_copy_penalty_breaks_a_loop(tmp_path):
     assert counts[0] == 12 > counts[1]
 
 
-def test_the_penalty_counts_every_use():
-    assert penalise(torch.zeros(1, 3), torch.tensor([2, 0, 2]), 0.5).tolist() == [[-0.5, 0, -1]]
+def test_the_penalty_counts_every_use(tiny_engine):
+    sampler = Sampler(frequency_penalty=0.5)
+    draft = tiny_engine._new_draft([7, 9, 9, 9, MASK], 1, sampler, None, 0, None)
+    draft.ids[1:4], draft.committed_at = [20, 30, 20], {1: 1, 2: 2, 3: 3}
+    logits = torch.zeros(1, 50_400)
+    draft.propose(logits, None)
+    assert (logits[0, [20, 30]].tolist(), logits.sum()) == ([-1, -0.5], -1.5)
+
+
+@given(st.integers(8, 700), st.integers(1, 8), st.integers(0, 999))
+def test_the_chunked_search_finds_the_top_tokens(width, count, seed):
+    logits = torch.randn(3, width, generator=torch.Generator().manual_seed(seed))
+    values, tokens = top_tokens(logits, count)
+    assert values.equal(logits.topk(count).values)
+    assert logits.gather(1, tokens).equal(values)
 
 
 @pytest.mark.parametrize("decoder", ["plain", "cfg"])

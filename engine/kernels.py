@@ -1,0 +1,53 @@
+"""Faster forms of a model's layers, for inference. They change results by rounding only."""
+
+from functools import partial
+from typing import Any
+
+import torch
+
+from graftlab.engine.backbone import Backbone
+
+# The batch that oneDNN lays the weights out for. Other batches use the same layout.
+_USUAL_TOKENS = 32
+_RMS_NORMS = ("LlamaRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm")
+
+
+def tune_for_inference(backbone: Backbone) -> None:
+    """After this the model cannot be trained or saved."""
+    # Other architectures may read a layer's weight directly.
+    if backbone.checkpoint.family.is_generic:
+        return
+    packs = backbone.precision.device == "cpu" and _can_pack(backbone.model.dtype)
+    for module in backbone.model.modules():
+        if type(module).__name__ in _RMS_NORMS:
+            module.forward = partial(_rms_norm, module)
+        elif packs and type(module) is torch.nn.Linear:
+            _pack(module)
+
+
+def _rms_norm(module: Any, hidden: torch.Tensor) -> torch.Tensor:
+    """One kernel on a GPU, where the stock class launches eight."""
+    return torch.rms_norm(hidden, module.weight.shape, module.weight, module.variance_epsilon)
+
+
+def _pack(layer: torch.nn.Linear) -> None:
+    """A CPU's matrix product reorders its weights on every call, which at a block's few tokens
+    costs about as much as the arithmetic. This reorders them once."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_TOKENS)
+    del layer.weight
+    layer.forward = partial(_packed_linear, packed, layer.bias)  # type: ignore[method-assign]
+
+
+def _packed_linear(weight: torch.Tensor, bias: Any, inputs: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _can_pack(dtype: torch.dtype) -> bool:
+    """These operators are torch's own, but private, and not built for every CPU and type."""
+    layer, inputs = torch.nn.Linear(1, 1, device="meta"), torch.ones(3, 64, dtype=dtype)
+    layer.weight, layer.bias = torch.nn.Parameter(torch.ones(64, 64, dtype=dtype)), None
+    try:
+        _pack(layer)
+        return bool((layer(inputs) == 64).all())
+    except (AttributeError, RuntimeError):
+        return False

@@ -1,0 +1,101 @@
+"""The denoising loop. Callers who run at the same time share its forward passes.
+
+There is no thread of its own: a caller who needs a step takes one for everybody.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from graftlab.engine.draft import Draft
+from graftlab.engine.loop import step
+from graftlab.engine.memory import advising_on_memory
+from graftlab.engine.reader import Reader
+
+T = TypeVar("T")
+
+# Steps that a caller may be ahead of what it has taken. One that stops asking stops costing.
+_AHEAD = 3
+# One caller's tokens under way at once, which bounds the memory of their caches.
+_CPU_TOKENS, _GPU_TOKENS = 1024, 4096
+
+
+@dataclass(eq=False)
+class _Job:
+    unfinished: list[Draft]
+    capture: Callable[[], Any]
+    ready: deque[Any] = field(default_factory=deque)
+    failure: BaseException | None = None
+
+
+class Scheduler:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._tokens = _CPU_TOKENS if reader.backbone.precision.device == "cpu" else _GPU_TOKENS
+        self._jobs: list[_Job] = []
+        self._stepping = False
+        self._changed = threading.Condition()
+
+    def finish(self, drafts: Sequence[Draft]) -> None:
+        deque(self.run(drafts, lambda: None), maxlen=0)
+
+    def run(self, drafts: Sequence[Draft], capture: Callable[[], T]) -> Generator[T, None, None]:
+        """Yield what `capture` gave after each step. Close it to cancel."""
+        job = _Job([draft for draft in drafts if not draft.finished], capture)
+        with self._changed:
+            self._jobs.append(job)
+        try:
+            while True:
+                if due := self._wait_for_turn(job):
+                    self._advance(due)
+                if job.ready:
+                    yield job.ready.popleft()
+                elif job.failure:
+                    raise job.failure
+                else:
+                    return
+        finally:
+            with self._changed:
+                self._jobs.remove(job)
+
+    def _wait_for_turn(self, job: _Job) -> list[_Job]:
+        """The jobs that this caller must now advance. None, once its own has a result or ended."""
+        with self._changed:
+            self._changed.wait_for(lambda: job.ready or not job.unfinished or not self._stepping)
+            if job.ready or not job.unfinished:
+                return []
+            self._stepping = True
+            return [other for other in self._jobs if other.unfinished and len(other.ready) < _AHEAD]
+
+    def _advance(self, jobs: list[_Job]) -> None:
+        captured, failure = [], None
+        try:
+            drafts = [draft for job in jobs for draft in self._under_way(job)]
+            began = time.perf_counter()
+            with advising_on_memory("Shorten the canvas, or use --quantization nf4."):
+                step(self._reader, drafts)
+            for draft in drafts:
+                draft.seconds += time.perf_counter() - began
+            captured = [job.capture() for job in jobs]
+        except BaseException as error:  # The step may be half done, so none of them can go on.
+            failure = error
+        with self._changed:
+            for index, job in enumerate(jobs):
+                job.ready.extend(captured[index : index + 1])
+                job.failure = failure
+                job.unfinished = [d for d in job.unfinished if not (d.finished or failure)]
+            self._stepping = False
+            self._changed.notify_all()
+
+    def _under_way(self, job: _Job) -> list[Draft]:
+        """The first drafts that fit, and both of a comparison. Each that ends lets another in."""
+        drafts, tokens = job.unfinished[:2], 0
+        for count, draft in enumerate(job.unfinished):
+            if (tokens := tokens + len(draft.ids)) > self._tokens:
+                break
+            if count >= 2:
+                drafts.append(draft)
+        return drafts
