@@ -73,6 +73,7 @@ def summarise(
 ) -> Checks:
     """By level. A difference uses the items on which both systems have the measure."""
     names = list(measures)
+    rates = [name for name in names if MEASURES[name].rate]
     rows: dict[tuple[str, str], dict[str, np.ndarray]] = defaultdict(dict)
     for output in outputs:
         row = np.array([output.values.get(name, np.nan) for name in names], float)
@@ -80,21 +81,27 @@ def summarise(
     means, differences, contrasts = [], [], list(contrasts)
     for level in LEVELS:
         for system in systems:
-            for figure in _figures(rows[system, level], names):
-                if MEASURES[figure["measure"]].rate and figure["low"] == figure["high"] is not None:
-                    figure["low"], figure["high"] = wilson(figure["value"], figure["items"])
-                means.append(CheckMean(system=system, level=level, **figure))
+            means += [
+                CheckMean(system=system, level=level, **figure)
+                for figure in column_means(rows[system, level], names, rates)
+            ]
         for first, second in contrasts:
             ours, theirs = rows[first, level], rows[second, level]
             leads = {item: ours[item] - theirs[item] for item in ours.keys() & theirs.keys()}
             differences += [
                 CheckDifference(first=first, second=second, level=level, **figure)
-                for figure in _figures(leads, names)
+                for figure in column_means(leads, names, rates, paired=True)
             ]
     return Checks(means, differences, note)
 
 
-def _figures(rows: Mapping[str, np.ndarray], names: Sequence[str]) -> Iterator[dict[str, Any]]:
+def column_means(
+    rows: Mapping[str, np.ndarray],
+    names: Sequence[str],
+    rates: Sequence[str] = (),
+    paired: bool = False,
+) -> Iterator[dict[str, Any]]:
+    """From a row for each item, with NaN where a measure does not apply."""
     if not rows:
         return
     table = np.array([rows[item] for item in sorted(rows)])  # (items, measures)
@@ -105,4 +112,13 @@ def _figures(rows: Mapping[str, np.ndarray], names: Sequence[str]) -> Iterator[d
         if items := int(known[:, column].sum()):
             low, high = interval(resampled[:, column], items)
             value = float(values[:, column].sum() / items)
+            if name in rates and low is not None and low == high:
+                low, high = _unanimous(value, items, paired)
             yield {"measure": name, "value": value, "low": low, "high": high, "items": items}
+
+
+def _unanimous(value: float, items: int, paired: bool) -> tuple[float, float]:
+    """A clean sweep of a few items is no certainty: Wilson bounds the share that would differ."""
+    others = wilson(0, items)[1]
+    lowest = -1 if paired else 0
+    return value - others * (value - lowest), value + others * (1 - value)

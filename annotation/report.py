@@ -21,6 +21,7 @@ from graftlab.annotation.report_data import (
     OVERALL,
     Bias,
     Difference,
+    Missing,
     Panel,
     Report,
     Score,
@@ -68,6 +69,7 @@ def build_report(records: StudyRecords) -> Report:
         margin=votes.MARGIN,
         resamples=RESAMPLES,
         panels=[_panel(name, ratings, records.systems) for name, ratings in panels.items()],
+        missing=list(_missing(records)),
     )
 
 
@@ -97,7 +99,20 @@ def _panel(name: str, ratings: list[RatingRecord], systems: Sequence[str]) -> Pa
         ],
         win_rates=list(_win_rates(ratings, systems)),
         biases=list(_biases(ratings)),
+        plain_scores=list(_plain_scores(ratings, systems)),
     )
+
+
+def _missing(records: StudyRecords) -> Iterator[Missing]:
+    owners = {side.id: side.system for pair in records.pairs for side in (pair.first, pair.second)}
+    runs: dict[tuple[str, str | None], Counter[str]] = defaultdict(Counter)
+    for run in records.judgements:
+        runs[run.rater.label, owners.get(run.output or 0)][run.missing] += 1
+    for judge in sorted({judge for judge, _ in runs}):
+        for system in (*records.systems, None):
+            if counts := runs[judge, system]:
+                reasons = {reason: counts[reason] for reason in sorted(counts) if reason}
+                yield Missing(judge, system, counts.total(), reasons)
 
 
 @dataclass(frozen=True)
@@ -130,6 +145,19 @@ def _score_rows(
             rows[pair.second.system][pair.level][pair.item].append(second)
             paired[pair.first.system, pair.second.system][pair.level][pair.item].append(lead)
     return rows, paired
+
+
+def _plain_scores(ratings: list[RatingRecord], systems: Sequence[str]) -> Iterator[Score]:
+    for system in systems:
+        rows: Rows = defaultdict(lambda: defaultdict(list))
+        for rating in ratings:
+            pair = rating.pair
+            for side, score in zip((pair.first, pair.second), rating.overall or (), strict=False):
+                if pair.level and side.system == system:
+                    rows[pair.level][pair.item].append([score] * len(_COLUMNS))
+        for figure in _figures(_level_means(rows)):
+            if figure["dimension"] in ("total", OVERALL):
+                yield Score(system=system, conflict_beta=0.0, **figure)
 
 
 def _level_means(rows: Rows) -> dict[str, _Means]:
@@ -203,7 +231,8 @@ def _biases(ratings: list[RatingRecord]) -> Iterator[Bias]:
         pair, choice = rating.pair, votes.verdict(rating)
         if choice in votes.SIDES:
             first_won = choice == "first"
-            wins["left"].append((pair.item, first_won == rating.first_on_left))
+            if rating.first_on_left is not None:  # a judge sees one output at a time
+                wins["left"].append((pair.item, first_won == rating.first_on_left))
             if pair.first.length != pair.second.length:
                 first_is_longer = pair.first.length > pair.second.length
                 wins["longer"].append((pair.item, first_won == first_is_longer))

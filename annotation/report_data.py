@@ -65,7 +65,7 @@ class Panel:
 
     `scores` and `differences` use the report's `conflict_beta`. `other_betas` repeats with 0 and
     1 the scores that depend on it. `flagged` counts ratings; `identical` and `anchor_not_shown`
-    count pairs.
+    count pairs. `plain_scores` are from a judge that gave one score in place of the rubric's.
     """
 
     name: str
@@ -81,6 +81,20 @@ class Panel:
     differences: list[Difference]
     win_rates: list[WinRate]
     biases: list[Bias]
+    plain_scores: list[Score]
+
+
+@dataclass(frozen=True)
+class Missing:
+    """Of a judge's `runs` on a system's outputs, those that gave no score, by reason.
+
+    `system` is None for ConflictScores, which belong to the item.
+    """
+
+    judge: str
+    system: str | None
+    runs: int
+    reasons: dict[str, int]
 
 
 @dataclass(frozen=True)
@@ -122,4 +136,5 @@ class Report:
     margin: float
     resamples: int
     panels: list[Panel]
+    missing: list[Missing]
     checks: Checks | None = None

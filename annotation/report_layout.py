@@ -14,7 +14,7 @@ _DIMENSIONS = ("D1", "D2", "D3", "D4")
 def render(report: Report, format: Format = "table") -> str:
     if format == "json":
         return to_json(asdict(report))
-    checks = check_sections(report.checks) if report.checks else []
+    checks = [_missing(report), *(check_sections(report.checks) if report.checks else [])]
     if not report.panels:
         unrated = "This study has no ratings that count, so it has no scores."
         return f"{unrated}\n\n{lay_out(checks, format)}".rstrip()
@@ -22,7 +22,8 @@ def render(report: Report, format: Format = "table") -> str:
     for panel in report.panels:
         sections += [
             _table_11(report, panel),
-            _totals(report, panel),
+            _totals(report, panel.scores, f"Totals out of 100 ({panel.name})"),
+            _totals(report, panel.plain_scores, f"Scores from 10 to 100, no rubric ({panel.name})"),
             _betas(report, panel),
             _differences(panel),
             _win_rates(report, panel),
@@ -49,6 +50,18 @@ def _coverage(report: Report) -> Section:
     return Section(f"Study {report.study}", header, rows, note)
 
 
+def _missing(report: Report) -> Section:
+    rows = [
+        [
+            *(m.judge, m.system or "(ConflictScore)", str(m.runs), str(sum(m.reasons.values()))),
+            ", ".join(f"{reason}: {count}" for reason, count in m.reasons.items()),
+        ]
+        for m in report.missing
+    ]
+    note = "A run that gave no score is left out. If one system lacks more, scores may be biased."
+    return Section("Judges' runs", ["Judge", "System", "Runs", "Missing", "Why"], rows, note)
+
+
 def _table_11(report: Report, panel: Panel) -> Section:
     """The paper's layout, once for each L1 mode, since the two are never pooled."""
     scores = {(s.system, s.level, s.dimension): s.value for s in panel.scores}
@@ -71,14 +84,14 @@ def _table_11(report: Report, panel: Panel) -> Section:
     return Section(f"Scores ({panel.name})", ["System", "L1", *names, OVERALL], rows, note)
 
 
-def _totals(report: Report, panel: Panel) -> Section:
-    totals = [score for score in panel.scores if score.dimension in ("total", OVERALL)]
+def _totals(report: Report, scores: list[Score], title: str) -> Section:
+    totals = [score for score in scores if score.dimension in ("total", OVERALL)]
     found = {(score.system, _label(score.level, score.dimension)): score for score in totals}
     rows = [
         [label, *(_with_bounds(found.get((system, label))) for system in report.systems)]
         for label in dict.fromkeys(label for _, label in found)
     ]
-    return Section(f"Totals out of 100 ({panel.name})", ["Level", *report.systems], rows)
+    return Section(title, ["Level", *report.systems], rows)
 
 
 def _betas(report: Report, panel: Panel) -> Section:

@@ -1,7 +1,138 @@
 """`graftlab experiment`."""
 
-from graftlab.commands.options import Commands
+import argparse
+import logging
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from graftlab.commands.options import (
+    Commands,
+    add_dtype,
+    add_home,
+    add_model,
+    add_quantization,
+    parse_setting,
+    positive_int,
+)
+
+if TYPE_CHECKING:
+    from graftlab.annotation.experiment import Bench
+
+log = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
-    pass
+    summary = "run one of the papers' experiments, or your own; run it again to resume"
+    parser = commands.add_parser("experiment", help=summary, description=summary)
+    add = parser.add_argument
+    add("config", nargs="?", help="a built-in name or a TOML file (default: list the names)")
+    add("--items", type=Path, metavar="FILE", help="default: the built-in items")
+    add("--limit", type=positive_int, metavar="N", help="items of each level, or of each task")
+    add("--output", type=Path, metavar="DIR", help="for the results (default: HOME/experiments)")
+    add("--adapter", help="for each system that names none, but vanilla (default: starter)")
+    add(
+        "--system",
+        action="append",
+        default=[],
+        metavar="NAME[:KEY=VALUE,...]",
+        help="add a system, such as gpt:chat=gpt-4o, or replace the one of that name",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        type=parse_setting,
+        metavar="NAME=VALUE",
+        help="change a sampler setting of every system that does not set it itself",
+    )
+    add("--judge", metavar="MODEL", help="have this model rate the outputs too")
+    add("--endpoint", metavar="URL", help="the judge's, as for `graftlab study judge`")
+    add("--max-tokens", type=positive_int, metavar="N", help="cap the judge's tokens on a study")
+    add("--task", action="append", help="a harness task or its YAML file, in place of the config's")
+    add("--run-generated-code", action="store_true", help="let a task such as HumanEval do so")
+    add_home(parser)
+    add_model(parser)
+    add_quantization(parser)
+    add_dtype(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from graftlab.annotation.experiment import FOLDER, run_studies
+    from graftlab.annotation.experiment_cells import make_cells
+    from graftlab.annotation.experiment_config import built_in_names, read_config
+    from graftlab.annotation.experiment_files import write_results
+    from graftlab.annotation.experiment_results import study_results
+    from graftlab.annotation.formats import Section, lay_out
+    from graftlab.annotation.rounds import named_adapters
+    from graftlab.annotation.starter_items import starter_items
+    from graftlab.commands.checks import load_checks
+    from graftlab.engine.endpoint import Endpoint
+    from graftlab.engine.items import read_items
+    from graftlab.train.harness_tasks import task_results
+
+    if not arguments.config:
+        rows = [[name, read_config(name).title] for name in built_in_names()]
+        print(lay_out([Section("Built-in experiments", ["Name", "Title"], rows)], "table"))
+        return
+    config, home = read_config(arguments.config), arguments.home
+    config.limit = arguments.limit or config.limit
+    _check_flags(arguments, has_tasks=bool(config.tasks))
+    config.tasks = arguments.task or config.tasks
+    adapter = named_adapters(home).get(arguments.adapter, arguments.adapter)
+    cells = make_cells(config, arguments.model, adapter, arguments.system, dict(arguments.set))
+    if config.tasks:
+        results = task_results(config, cells, home, _bench(arguments), arguments.run_generated_code)
+    else:
+        judge = arguments.judge and Endpoint(arguments.judge, arguments.endpoint)
+        items = read_items(arguments.items) if arguments.items else starter_items("evaluate")
+        names = run_studies(config, cells, items, home, _bench(arguments))
+        if judge:
+            _judge(home, names, judge, arguments.max_tokens)
+        results = study_results(config, cells, home, names, load_checks)
+    print(lay_out(results.sections, "table"))
+    folder = arguments.output or home / FOLDER
+    write_results(config, cells, results, folder)
+    log.info("Wrote %s.md, .tex, .csv, .png and .pdf.", folder / config.name)
+
+
+def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
+    from graftlab.engine.errors import InputError
+
+    of_judge = ["endpoint", "max_tokens"]
+    idle = ["items", "judge", *of_judge] if has_tasks else ["task", "run_generated_code"]
+    for name in idle + ([] if arguments.judge else of_judge):
+        if getattr(arguments, name):
+            why = "in this experiment" if name in idle else "without --judge"
+            raise InputError(f"--{name.replace('_', '-')} does nothing {why}. Leave it out.")
+
+
+def _bench(arguments: argparse.Namespace) -> "Bench":
+    from graftlab.annotation.experiment import Bench
+    from graftlab.engine.systems import engine_on_demand, opener
+
+    # An engine loads on first use, by which time the last one has been dropped.
+    @lru_cache(1)
+    def open_at(quantization: str, dtype: str) -> Any:
+        return opener(engine_on_demand(arguments.model, quantization, dtype), arguments.home)
+
+    def span_loss(system: Any, item: Any) -> float | None:
+        from graftlab.train.span_loss import span_loss
+
+        return span_loss(system, item)
+
+    return Bench(open_at, span_loss, arguments.quantization, arguments.dtype)
+
+
+def _judge(home: Path, names: Sequence[str], endpoint: Any, max_tokens: int | None) -> None:
+    from graftlab.annotation.judge import Judge, judge_study
+    from graftlab.annotation.store import Store
+    from graftlab.engine.ledger import Budget
+
+    with Store(home) as store:
+        for name in names:
+            tally = judge_study(store, name, Judge(endpoint), Budget(max_tokens=max_tokens))
+            counts = tally.scored, tally.missing.total(), tally.held
+            log.info("%s: %d runs scored, %d missing, %d outputs held.", name, *counts)
