@@ -47,8 +47,9 @@ def draw_suffix(example: Example, generator: torch.Generator | None = None) -> D
     return Draw(masked, masked[: 2 * _BLOCK])
 
 
-def draw_for_training(example: Example, suffix_share: float) -> Draw:
-    return draw_suffix(example) if _coin(suffix_share, None) else draw_random(example)
+def draw_for_training(example: Example, suffix_share: float, generator: torch.Generator) -> Draw:
+    draw = draw_suffix if _coin(suffix_share, generator) else draw_random
+    return draw(example, generator)
 
 
 def masked_loss(

@@ -67,18 +67,17 @@ def train_round(
     )
     model = with_lora(backbone, settings, plan.parent)
     trainer = GraftDPOTrainer(backbone, model, config, pairs, settings.draws)
-    checkpoint = runs.last_checkpoint(folder)
-    if trainer.is_world_process_zero():
-        runs.write_record(folder, record)
-    trainer.run(checkpoint)
+    trainer.run(record)
     margins = trainer.held_out_margins()
     if not all(map(math.isfinite, margins)):
         raise diverged(trainer.state.global_step)
-    record["result"] = runs.describe_result(backbone, trainer.state.global_step) | {
-        "left_out": dict(+pairs.left_out),
-        "held_out": _accuracy(pairs.held_out, margins),
+    record["result"] = runs.describe_result(
+        backbone,
+        trainer.state.global_step,
+        left_out=dict(+pairs.left_out),
+        held_out=_accuracy(pairs.held_out, margins),
         **_curves(trainer.state.log_history),
-    }
+    )
     if trainer.is_world_process_zero():
         write_text(folder / "README.md", round_card(record))
         runs.write_record(folder, record)

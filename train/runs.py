@@ -28,13 +28,14 @@ def new_record(method: str, settings: Settings) -> dict[str, Any]:
     }
 
 
-def describe_result(backbone: Backbone, steps: int) -> dict[str, Any]:
+def describe_result(backbone: Backbone, steps: int, **figures: Any) -> dict[str, Any]:
     return {
         "base_model": portable_name(backbone.checkpoint.name),
         "base_revision": backbone.checkpoint.revision,
         "tokenizer_hash": backbone.vocabulary.hash,
         "precision": str(backbone.precision),
         "steps": steps,
+        **figures,
     }
 
 

@@ -19,6 +19,7 @@ from graftlab.engine.backbone import Backbone, load_backbone
 from graftlab.engine.errors import InputError
 from graftlab.engine.processes import use_own_gpu
 from graftlab.engine.shipped import adapter_folder
+from graftlab.train import runs
 from graftlab.train.elbo import generator_for
 from graftlab.train.settings import Settings
 
@@ -63,9 +64,6 @@ class MaskedTraining:
     A batch is only the indices of `rows`, of which the first `training` are trained on.
     """
 
-    # A loss is a mean over its batch, so the trainer must divide it when accumulating.
-    loss_is_scaled_for_ga = False
-
     def __init__(
         self: Any, backbone: Backbone, model: Any, args: Any, train: Sequence, apart: Sequence
     ) -> None:
@@ -84,6 +82,7 @@ class MaskedTraining:
             )
         except (ValueError, RuntimeError, ImportError) as error:
             raise InputError(f"The trainer cannot start: {error}") from error
+        # A loss is a mean over its batch, so the trainer must divide it when accumulating.
         self.loss_is_scaled_for_ga = False
         for weight in model.parameters():
             # trl casts QLoRA's weights to bfloat16, where a small update rounds to nothing.
@@ -108,13 +107,22 @@ class MaskedTraining:
         with torch.no_grad():
             return self.compute_loss(model, inputs), None, None
 
-    def run(self: Any, checkpoint: Path | None) -> None:
-        """Train, and save the adapter in the output folder."""
-        if checkpoint:
+    def run(self: Any, record: dict[str, Any]) -> None:
+        """Train, from the output folder's last whole checkpoint if any, and save the adapter."""
+        if checkpoint := runs.last_checkpoint(Path(self.args.output_dir)):
             log.info("Resuming from %s.", checkpoint)
+        self.accelerator.wait_for_everyone()  # each has seen the folder as it was
+        if self.is_world_process_zero():
+            runs.write_record(Path(self.args.output_dir), record)
         # Under mixed precision, peft's cast of each input up to float32 is undone at once.
         with redirect_stdout(sys.stderr), disable_input_dtype_casting(self.model, self.args.bf16):
-            self.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+            try:
+                self.train(resume_from_checkpoint=checkpoint and str(checkpoint))
+            except torch.OutOfMemoryError as error:
+                raise InputError(
+                    "The GPU ran out of memory. Try --batch-size 1 with "
+                    "--gradient_accumulation_steps 4, or --quantization nf4."
+                ) from error
         self._check_weights()
         if self.is_world_process_zero():
             with _writing(self.args.output_dir):

@@ -21,6 +21,7 @@ _REFUSED = {
     "fsdp": "adapters train with plain data parallelism",
     "label_smoothing_factor": "the loss is the ELBO's",
     "use_liger_kernel": "the loss is the ELBO's",
+    "train_sampling_strategy": "the order is fixed by --seed",
     "use_cpu": "hide the GPUs with CUDA_VISIBLE_DEVICES",
 }
 # These leave the weights as they are, so they may change at a resume.
