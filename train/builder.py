@@ -1,106 +1,139 @@
-"""Build in-place instruction-following (IIF) items from corpora of real answers."""
+"""Rebuild in-place instruction-following (IIF) items from corpora of real answers."""
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, zip_longest
 
-from graftlab.engine.canvas import Anchor, Canvas, Gap
+from graftlab.engine.canvas import Anchor, AnchorKind, Canvas, Gap
+from graftlab.engine.endpoint import Client
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item, split_of
 from graftlab.engine.layout import encode_fill
 from graftlab.engine.vocabulary import Vocabulary
 from graftlab.train.corpora import Source
-from graftlab.train.cuts import Cut, find_cuts
+from graftlab.train.cuts import Candidate, Cut, literal_cuts, mined_cuts, plain_cuts
+from graftlab.train.plan import POSITIONS, Plan
+from graftlab.train.rewriting import Rewriter
+from graftlab.train.written import written_cuts
 
-LEVEL_SHARES = {"L1-embed": 0.34, "L1-include": 0.26, "L2": 0.12, "L3": 0.28}
-POSITIONS = {"early": (0.1, 0.3), "middle": (0.4, 0.6), "late": (0.7, 0.9)}
 _MAX_SLACK = 14
-
-Candidate = tuple[Source, Cut]
+_STEERED: dict[str, AnchorKind] = {"L2": "style", "L3": "discourse"}
 
 
 def build_items(
-    sources: Sequence[Source],
-    vocabulary: Vocabulary,
-    *,
-    count: int,
-    max_words: int,
-    position: str | None = None,
-    seed: int = 0,
+    sources: Sequence[Source], vocabulary: Vocabulary, plan: Plan, client: Client | None = None
 ) -> list[Item]:
-    """At most `count` items, one from a source, spread evenly over styles and moves."""
-    rng = random.Random(seed)
-    pools: dict[str, dict[str | None, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
-    for source in sources:
-        if len(source.prompt.split()) <= max_words // 2:
-            for cut in find_cuts(source.answer, max_words, rng):
-                if position in (None, _position_name(cut)):
-                    pools[cut.anchor.level][cut.anchor.name].append((source, cut))
-    if not pools:
+    """At most the plan's counts, one item from a source, spread evenly over styles and moves.
+
+    With a `client`, its model rewrites the text after each style and discourse anchor.
+    """
+    origin = "rewritten" if client else "model-written" if plan.examples else "mined"
+    pools: dict[str, list[Candidate]] = defaultdict(list)
+    for source, cut in _candidates(sources, plan, origin):
+        fits = len(cut.answer.split()) <= plan.max_words
+        if fits and plan.position in (None, _position_name(cut)):
+            pools[cut.anchors[0].level].append((source, cut))
+    if not any(pools[level] for level in plan.counts):
         raise InputError(
-            f"No answer could be cut into an item. An item needs two or more whole sentences "
-            f"within {max_words} words, and a prompt of half that. Raise --max-words."
+            f"No answer could be cut into such an item. One needs {plan.anchors + 1} or more whole "
+            f"sentences within {plan.max_words} words, and a prompt of half that; L2 needs verse. "
+            "Raise --max-words, or add a corpus, --examples or --rewriter."
         )
     used: set[str] = set()
-    chosen: list[Candidate] = []
-    # Mined cuts are scarce, so they choose their sources first.
-    for level in sorted(pools, reverse=True):
-        share = LEVEL_SHARES[level] / sum(LEVEL_SHARES[other] for other in pools)
-        chosen += _take_in_turn(list(pools[level].values()), round(count * share + 0.5), used, rng)
-    rng.shuffle(chosen)
-    return [_to_item(source, cut, vocabulary, rng) for source, cut in chosen[:count]]
+    items: list[Item] = []
+    # Styles and moves are scarce, so they choose their sources first.
+    for level, count in sorted(plan.counts.items(), reverse=True):
+        random.Random(f"{plan.seed}:{level}").shuffle(pools[level])
+        queue, kind = _unused(_in_turn(pools[level], count), used), _STEERED.get(level)
+        if client and kind:
+            queue = iter(Rewriter(client, plan.seed).rewrite(queue, kind, count))
+        chosen = islice(queue, count)
+        items += [_to_item(c, origin if kind else "cut", vocabulary, plan.seed) for c in chosen]
+    if not items:
+        raise InputError("Every rewrite failed the check. Choose a stronger --rewriter.")
+    random.Random(plan.seed).shuffle(items)
+    return items
 
 
-def summarise(items: Sequence[Item]) -> str:
+def summarise(items: Sequence[Item], plan: Plan) -> str:
     counts = Counter((item.extra["level"], item.extra["split"]) for item in items)
-    return "\n".join(
-        f"{level:<11}" + "".join(f"{counts[level, s]:>7} {s}" for s in ("train", "dev", "test"))
-        for level in LEVEL_SHARES
-    )
+    lines = []
+    for level, wanted in plan.counts.items():
+        built = {split: counts[level, split] for split in ("train", "dev", "test")}
+        short = f"   short of the {wanted} wanted" if sum(built.values()) < wanted else ""
+        lines.append(f"{level:<11}" + "".join(f"{n:>7} {s}" for s, n in built.items()) + short)
+    return "\n".join(lines)
 
 
-def _take_in_turn(
-    pools: list[list[Candidate]], count: int, used: set[str], rng: random.Random
-) -> list[Candidate]:
-    for pool in pools:
-        rng.shuffle(pool)
+def fill_sizes(vocabulary: Vocabulary, fills: Sequence[str]) -> list[int]:
+    return [len(encode_fill(vocabulary, fill, opens_answer=i == 0)) for i, fill in enumerate(fills)]
+
+
+def canvas_of(sizes: Iterable[int], anchors: Sequence[Anchor]) -> Canvas:
+    """Gaps of these sizes, with an anchor between each two."""
+    parts = chain.from_iterable(zip_longest(map(Gap, sizes), anchors))
+    return Canvas(tuple(filter(None, parts)))
+
+
+def _candidates(sources: Sequence[Source], plan: Plan, origin: str) -> Iterator[Candidate]:
+    for source in sources:
+        if len(source.prompt.split()) > plan.max_words // 2:
+            continue
+        rng = random.Random(f"{plan.seed}:{source.id}")
+        cuts = list(literal_cuts(source.answer, plan.anchors, plan.max_words, rng))
+        if origin == "rewritten":
+            cuts += plain_cuts(source.answer, plan.anchors, plan.max_words, rng)
+        elif origin == "mined" and plan.anchors == 1:
+            cuts += mined_cuts(source.answer, plan.max_words)
+        yield from ((source, cut) for cut in cuts)
+    if origin == "model-written":
+        yield from written_cuts(plan.anchors, plan.seed)
+
+
+def _in_turn(candidates: list[Candidate], count: int) -> Iterator[Candidate]:
+    """One of each style or move, then another of each."""
+    by_name: dict[str | None, list[Candidate]] = defaultdict(list)
+    for source, cut in candidates:
+        by_name[cut.anchors[0].name].append((source, cut))
     # Past this, a common move such as "However" would drown out the rare ones.
-    if len(pools) > 1:
-        pools = [pool[: 1 + 3 * count // (2 * len(pools))] for pool in pools]
-    taken: list[Candidate] = []
-    while len(taken) < count and (pools := [pool for pool in pools if pool]):
-        for pool in pools:
-            source, cut = pool.pop()
-            if source.id not in used:
-                used.add(source.id)
-                taken.append((source, cut))
-    return taken[:count]
+    cap = 1 + 3 * count // (2 * len(by_name)) if len(by_name) > 1 else None
+    return filter(None, chain.from_iterable(islice(zip_longest(*by_name.values()), cap)))
 
 
-def _to_item(source: Source, cut: Cut, vocabulary: Vocabulary, rng: random.Random) -> Item:
-    front = _gap_for(encode_fill(vocabulary, cut.front, opens_answer=True), rng)
-    back = _gap_for(encode_fill(vocabulary, cut.back, opens_answer=False), rng)
-    anchor: Anchor = cut.anchor
+def _unused(candidates: Iterable[Candidate], used: set[str]) -> Iterator[Candidate]:
+    for source, cut in candidates:
+        if source.id not in used:
+            used.add(source.id)
+            yield source, cut
+
+
+def _to_item(candidate: Candidate, origin: str, vocabulary: Vocabulary, seed: int) -> Item:
+    source, cut = candidate
+    first = cut.anchors[0]
+    item_id = f"{source.id}-{first.kind}" + (f"-x{len(cut.anchors)}" if cut.anchors[1:] else "")
+    rng = random.Random(f"{seed}:{item_id}")
+    sizes = [size + _slack(size, rng) for size in fill_sizes(vocabulary, cut.fills)]
     extra = {
-        "level": anchor.level,
+        "level": first.level,
         "split": split_of(source.prompt),
         "position": _position_name(cut),
-        "mined": anchor.level in ("L2", "L3"),
+        "origin": origin,
         "source": source.id,
-        "fills": [cut.front, cut.back],
-        "reference_front": cut.front,
+        "fills": list(cut.fills),
+        **({"plain_fills": list(cut.plain)} if cut.plain else {}),
+        "reference_front": cut.fills[0],
     }
-    canvas = Canvas((front, anchor, back))
-    return Item(f"{source.id}-{anchor.kind}", source.prompt, str(canvas), extra)
+    return Item(item_id, source.prompt, str(canvas_of(sizes, cut.anchors)), extra)
 
 
-def _gap_for(token_ids: list[int], rng: random.Random) -> Gap:
+def _slack(tokens: int, rng: random.Random) -> int:
     """Most gaps are longer than their text, so that a model learns to end one early."""
-    if rng.random() < 0.1:
-        return Gap(len(token_ids))
-    return Gap(len(token_ids) + rng.randint(1, min(_MAX_SLACK, 3 + len(token_ids) // 2)))
+    return 0 if rng.random() < 0.1 else rng.randint(1, min(_MAX_SLACK, 3 + tokens // 2))
 
 
 def _position_name(cut: Cut) -> str | None:
-    share = len(cut.front) / (len(cut.front) + len(cut.back))
+    """Where the first anchor stands. A rewrite's length does not move it."""
+    fills = cut.plain or cut.fills
+    share = len(fills[0]) / len("".join(fills))
     return next((name for name, (low, high) in POSITIONS.items() if low <= share <= high), None)

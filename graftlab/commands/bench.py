@@ -3,54 +3,114 @@
 import argparse
 import json
 import sys
+from collections.abc import Iterable
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
-from graftlab.commands.options import Commands, add_model, positive_int
+from graftlab.commands.options import Commands, add_home, add_model, positive_int
+from graftlab.engine.errors import InputError
+from graftlab.engine.sampler import check_seed
 from graftlab.engine.textfiles import write_text
+from graftlab.train.plan import PAPER_COUNTS, POSITIONS, Plan, parse_counts
 
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("bench", help="build benchmark and training items")
     actions = parser.add_subparsers(metavar="ACTION", required=True)
-    build = actions.add_parser("build", help="cut real answers into anchored items")
+    build = actions.add_parser(
+        "build",
+        help="rebuild anchored items from real answers",
+        description="Rebuild items by the Graft paper's recipe. They are not its IIF-Bench. "
+        "Without --rewriter or --examples, styles and moves are mined by their wording.",
+    )
     build.add_argument(
         "corpora",
-        nargs="+",
-        type=Path,
+        nargs="*",
         metavar="CORPUS",
-        help="JSON Lines or a JSON array, with an instruction and a response in each record",
+        help="a JSON Lines, JSON or Parquet file, a dataset's folder, or a hub id",
     )
     build.add_argument("--output", type=Path, help="the item file (default: standard output)")
-    build.add_argument("--count", type=positive_int, default=5000, help="items at most (5000)")
+    build.add_argument("--pairs", type=Path, help="also write this preference file, for DPO")
     build.add_argument(
-        "--max-words", type=positive_int, default=56, help="words in an item's answer at most (56)"
+        "--count",
+        default=str(sum(PAPER_COUNTS.values())),
+        help="items at most (%(default)s, as in the paper), or by level: L1-include=50,L3=100",
     )
-    build.add_argument("--position", choices=["early", "middle", "late"], help="of the anchor")
+    build.add_argument("--anchors", type=int, choices=[1, 2, 3], default=1, help="in an item (1)")
+    build.add_argument("--position", choices=list(POSITIONS), help="of the first anchor")
+    build.add_argument(
+        "--max-words",
+        type=positive_int,
+        default=Plan.max_words,
+        help="words cut from an answer at most (%(default)s)",
+    )
     build.add_argument("--seed", type=int, default=0)
     add_model(build)
+    origin = build.add_mutually_exclusive_group()
+    origin.add_argument(
+        "--examples", action="store_true", help="take L2 and L3 from the model-written examples"
+    )
+    origin.add_argument("--rewriter", metavar="MODEL", help="the chat model that writes L2 and L3")
+    build.add_argument("--endpoint", metavar="URL", help="the rewriter's OpenAI-compatible server")
+    build.add_argument("--concurrency", type=positive_int, default=4, help="calls at once (4)")
+    add_home(build)
     build.set_defaults(run=run_build)
 
 
 def run_build(arguments: argparse.Namespace) -> None:
+    from graftlab.engine.endpoint import LEDGER, Client, Endpoint
     from graftlab.train.corpora import read_corpora
 
+    _check(arguments)
+    plan = Plan(
+        parse_counts(arguments.count),
+        arguments.examples,
+        arguments.anchors,
+        arguments.position,
+        arguments.max_words,
+        arguments.seed,
+    )
+    endpoint = arguments.rewriter and Endpoint(
+        arguments.rewriter, arguments.endpoint, arguments.concurrency
+    )
     sources = read_corpora(arguments.corpora)
 
     from graftlab.engine.checkpoint import find_checkpoint
     from graftlab.engine.vocabulary import Vocabulary
     from graftlab.train.builder import build_items, summarise
+    from graftlab.train.item_pairs import build_pairs
 
-    items = build_items(
-        sources,
-        Vocabulary(find_checkpoint(arguments.model, weights=False)),
-        count=arguments.count,
-        max_words=arguments.max_words,
-        position=arguments.position,
-        seed=arguments.seed,
-    )
-    text = "".join(json.dumps(item.to_json(), ensure_ascii=False) + "\n" for item in items)
-    if arguments.output:
-        write_text(arguments.output, text)
+    vocabulary = Vocabulary(find_checkpoint(arguments.model, weights=False))
+    with ExitStack() as stack:
+        client = endpoint and stack.enter_context(Client(endpoint, arguments.home / LEDGER))
+        items = build_items(sources, vocabulary, plan, client or None)
+    _write(arguments.output, (item.to_json() for item in items))
+    heading = f"A rebuild of {len(items)} items, from corpora of {len(sources)} answers"
+    print(heading, summarise(items, plan), sep="\n", file=sys.stderr)
+    if arguments.pairs:
+        _write(arguments.pairs, build_pairs(items, vocabulary, arguments.model, plan.seed))
+
+
+def _check(arguments: argparse.Namespace) -> None:
+    """Before any call is paid for."""
+    check_seed(arguments.seed)
+    if not (arguments.corpora or arguments.examples):
+        raise InputError("Name a corpus, or give --examples.")
+    if arguments.endpoint and not arguments.rewriter:
+        raise InputError("--endpoint needs --rewriter, the name of the model that it serves.")
+    taken = {Path(corpus).expanduser().resolve() for corpus in arguments.corpora}
+    for path in filter(None, (arguments.output, arguments.pairs)):
+        if path.resolve() in taken:
+            raise InputError(f"{path} is named twice, and would be overwritten. Choose another.")
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}. Name a file in a folder that exists.")
+        taken.add(path.resolve())
+
+
+def _write(path: Path | None, records: Iterable[dict[str, Any]]) -> None:
+    text = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    if path:
+        write_text(path, text)
     else:
         sys.stdout.write(text)
-    print(f"{len(items)} items from {len(sources)} answers\n{summarise(items)}", file=sys.stderr)

@@ -1,0 +1,29 @@
+"""The model-written L2 and L3 examples in `data/`, as cuts."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+
+from graftlab.engine.canvas import Anchor, AnchorKind
+from graftlab.engine.textfiles import read_records
+from graftlab.train.corpora import Source
+from graftlab.train.cuts import CLOSING_MOVE, Candidate, Cut
+
+_FILES: dict[str, tuple[AnchorKind, str]] = {"styles": ("style", "\n"), "moves": ("discourse", " ")}
+
+
+def written_cuts(anchors: int, seed: int) -> Iterator[Candidate]:
+    """A cut for each back of each record. Further anchors chain the record's other backs to it."""
+    for file, (kind, space) in _FILES.items():
+        for line, record in read_records(Path(__file__).parent / "data" / f"{file}.jsonl"):
+            backs = record["backs"]
+            for first in backs:
+                source_id = f"written-{file}-{line}-{first.replace(' ', '-')}"
+                others = [name for name in backs if name != first]
+                names = [first, *random.Random(f"{seed}:{source_id}").sample(others, anchors - 1)]
+                if CLOSING_MOVE in names[:-1]:
+                    continue
+                fills = (record["front"], *(space + backs[name] for name in names))
+                plain = (*fills[:-1], space + record["plain"])
+                cut = Cut(fills, tuple(Anchor(kind, name) for name in names), plain)
+                yield Source(source_id, record["prompt"], cut.answer), cut
