@@ -41,7 +41,7 @@ def make_cells(
     cells = []
     for system in _systems(config, model, adapter, systems):
         local = "chat" not in system.options
-        options = {**shared, **system.options} if local else system.options
+        options = {**shared, **system.options} if local else dict(system.options)
         if not config.vary or not (local or config.varied in OF_ITEMS):
             cells.append(Cell(system.name, None, replace(system, options=options)))
             continue

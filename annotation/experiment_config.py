@@ -91,7 +91,7 @@ def read_config(source: str) -> Config:
     try:
         text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
         keys: dict[str, Any] = {key.lower(): v for key, v in tomllib.loads(text).items()}
-        config = Config(**{"name": path.stem} | keys)
+        config = Config.model_validate({"name": path.stem} | keys)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from error
     except ValidationError as error:

@@ -89,7 +89,7 @@ def _score(config: Config, system: Any, home: Path, run_code: bool) -> dict[str,
 
     model = GraftlabLM(system, chat=config.chat, draws=config.draws)
     key = digest(system.provenance(), config.chat, config.draws)[:16]
-    scored = {}
+    scored: dict[str, Scored] = {}
     for task in config.tasks:
         try:
             found = simple_evaluate(
