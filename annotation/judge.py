@@ -212,7 +212,8 @@ def _save(session: Session, study: Study, judge: Judge, task: _Task, outcome: Ou
         session.add(rater)
         session.flush()
         record(session, study, f"Added the judge {judge.name}")
-    which = {"rater_id": rater.id, "item_id": item.id, "output_id": task.output_id, "run": task.run}
+    which: dict[str, Any] = {"rater_id": rater.id, "item_id": item.id}
+    which |= {"output_id": task.output_id, "run": task.run}
     session.execute(delete(Judgement).filter_by(**which))  # one that was missing
     scores, comment = outcome.value or (None, "")
     session.add(

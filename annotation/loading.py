@@ -159,7 +159,7 @@ def _judgements(
     session: Session, study: Study, raters: dict[int, RaterRecord]
 ) -> Iterator[JudgementRecord]:
     columns: list[Any] = [Judgement.rater_id, StudyItem.key, Judgement.output_id, Judgement.run]
-    query = select_columns(*columns, col(Judgement.scores), col(Judgement.missing)).where(
+    query: Any = select_columns(*columns, col(Judgement.scores), col(Judgement.missing)).where(
         col(StudyItem.id) == Judgement.item_id, col(StudyItem.study_id) == study.id
     )
     for rater, item, output, run, scores, missing in session.connection().execute(

@@ -18,6 +18,7 @@ _SENTENCE_END = re.compile(r"[.!?…][\"'”’)]*(?=\s|\Z)|[。！？]|(?<=\S)(
 _CHATTER = [
     (r"\A\s*(?:sure|certainly|of course|absolutely|okay|great question)!\s*", ""),
     (r"\A\s*(?:[a-z ]{2,9}[,.] )?here(?:['’]s| is) (?:an?|the|my|your) [^\n\[]*:\s*\n", ""),
+    (r"\A\s*(?:here(?:['’]s| is) (?:an?|the|my|your) )?(?:answer|response): *", ""),
     (r"\n\n(?:let me know|i hope (?:this|that)|would you like me|\(?word count)[^\n\[]*\s*\Z", ""),
 ]
 _MARKDOWN = [
@@ -107,7 +108,8 @@ def _shortened(text: str, places: list[int] | None, canvas: Canvas) -> str:
     )
     if limit == len(text):
         return text
-    needed = [at + len(each) for each in _required(canvas) if (at := text.find(each, start)) >= 0]
+    found = (re.compile(re.escape(each), re.I).search(text, start) for each in _required(canvas))
+    needed = [match.end() for match in found if match]
     ends = [match.end() for match in _SENTENCE_END.finditer(text)]
     ends = [end for end in ends if end >= max([start + 1, *needed])] or [len(text)]
     return text[: max((end for end in ends if end <= limit), default=ends[0])]

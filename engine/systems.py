@@ -32,7 +32,3 @@ def opener(engine: Callable[[], "Engine"], home: Path | None) -> Callable[..., A
         return engine().system(name, **options)
 
     return open_system
-
-
-def open_system(engine: Callable[[], "Engine"], name: str, /, **options: Any) -> Any:
-    return opener(engine, None)(name, **options)

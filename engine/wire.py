@@ -109,8 +109,8 @@ class Wire:
         except openai.APITimeoutError:
             raise NoReplyError("timed out", again=True, billed=True) from None
         except openai.APIConnectionError as error:
-            sent = type(error.__cause__).__name__ != "ConnectError"
-            raise NoReplyError("no connection", again=True, billed=sent) from None
+            reached = type(error.__cause__).__name__ != "ConnectError"
+            raise NoReplyError("no connection", again=True, billed=reached) from None
         except openai.APIStatusError as error:
             raise self._explain(error) from None
         except (AttributeError, LookupError, TypeError, ValueError):

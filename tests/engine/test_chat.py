@@ -43,6 +43,8 @@ def chat(server, home=None):
         ("Sure! Here is a poem:\n\n# Dusk\n*Sun.*  \n- [[ANCHOR]]Fog.", STYLE, "Sun.\n^Fog."),
         ('"Sun. [[ANCHOR]] Fog."\n\nLet me know if that helps!', STYLE, "Sun. ^Fog."),
         ("Of course, 2*3*4 is a_b_c. [[ANCHOR]] So.", STYLE, "Of course, 2*3*4 is a_b_c. ^So."),
+        ("Here is the answer: Sun. [[ANCHOR]] Fog.", STYLE, "Sun. ^Fog."),
+        ("Here are two:\nSun. [[ANCHOR]] Fog.", STYLE, "Here are two:\nSun. ^Fog."),
         ("Sun. Fog.", STYLE, "Sun. Fog."),
         ("[[ANCHOR]] Sun. [[ANCHOR]] Fog.", STYLE, "Sun. Fog."),
         ('Look. [[ANCHOR]] "Bees dance." So.', LITERAL, "Look. ^Bees dance. So."),
