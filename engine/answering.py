@@ -19,12 +19,16 @@ log = logging.getLogger(__name__)
 
 
 def load_system(
-    model: str | None, quantization: str, adapter: str | None, settings: dict[str, Any]
+    model: str | None,
+    quantization: str,
+    adapter: str | None,
+    settings: dict[str, Any],
+    dtype: str = "auto",
 ) -> LocalSystem:
     adapter = adapter or ("starter" if model in (None, DEFAULT_MODEL) else "none")
     if adapter != "none":
         weights_path(adapter)  # A mistyped path should not cost a load.
-    system = Engine.load(model, quantization).system(adapter, adapter, **settings)
+    system = Engine.load(model, quantization, dtype).system(adapter, adapter, **settings)
     described = system.provenance()
     log.info("%s in %s, adapter %s", described["model"], described["precision"], adapter)
     return system

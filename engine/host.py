@@ -14,7 +14,10 @@ log = logging.getLogger(__name__)
 
 
 class EngineHost:
-    def __init__(self, model: str | None, quantization: str, adapter: str = "starter") -> None:
+    def __init__(
+        self, model: str | None, quantization: str, adapter: str = "starter", dtype: str = "auto"
+    ) -> None:
+        self.dtype = dtype
         self.model, self.quantization, self.adapter = model or DEFAULT_MODEL, quantization, adapter
         self._engine: Engine | None = None
         self._status: dict[str, Any] = {"state": "idle"}
@@ -44,7 +47,7 @@ class EngineHost:
         try:
             from graftlab.engine.engine import Engine
 
-            engine = Engine.load(self.model, self.quantization, progress=self._report)
+            engine = Engine.load(self.model, self.quantization, self.dtype, progress=self._report)
             try:
                 described = engine.describe(self.adapter)
             except InputError as error:

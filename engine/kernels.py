@@ -21,8 +21,12 @@ def tune_for_inference(backbone: Backbone) -> None:
     for module in backbone.model.modules():
         if type(module).__name__ in _RMS_NORMS:
             module.forward = partial(_rms_norm, module)
-        elif packs and type(module) is torch.nn.Linear:
+        if packs and type(module) is torch.nn.Linear:
             _pack(module)
+        for parameter in module.parameters(recurse=False) if packs else ():
+            # While any weight is still mapped from the checkpoint, the whole file stays in memory.
+            if type(parameter) is torch.nn.Parameter:
+                parameter.data = parameter.data.clone()
 
 
 def _rms_norm(module: Any, hidden: torch.Tensor) -> torch.Tensor:

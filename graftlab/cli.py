@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from graftlab.commands import agreement, bench, experiment, generate, serve, study, train
+from graftlab.commands import agreement, bench, experiment, generate, probe, serve, study, train
 from graftlab.engine.errors import InputError
 
 
@@ -18,7 +18,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=version("graftlab"))
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (serve, generate, bench, train, study, agreement, experiment):
+    for module in (serve, generate, probe, bench, train, study, agreement, experiment):
         module.register(commands)
     return parser
 

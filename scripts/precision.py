@@ -2,13 +2,14 @@
 
 import argparse
 import json
-import time
 
 import torch
+from timing import now
 
 from graftlab.commands.options import add_model
 from graftlab.engine.backbone import load_backbone
 from graftlab.engine.canvas import parse_canvas
+from graftlab.engine.kernels import tune_for_inference
 from graftlab.engine.layout import lay_out
 from graftlab.engine.reader import Reader, Row
 from graftlab.webapp.page_assets import read_asset
@@ -22,6 +23,8 @@ def main() -> None:
     add_model(parser)
     model = parser.parse_args().model
     readers = [Reader(load_backbone(model, *precision)) for precision in PRECISIONS]
+    for reader in readers:
+        tune_for_inference(reader.backbone)
     seconds = [0.0] * len(readers)
     tops: list[list[int]] = [[] for _ in readers]
     for example in json.loads(read_asset("compare_examples.json")):
@@ -30,9 +33,9 @@ def main() -> None:
         masks = [position for gap in layout.gaps for position in gap]
         for i, reader in enumerate(readers):
             tops[i] += reader.read([Row(layout.token_ids, masks)])[0].argmax(-1).tolist()
-            began = time.perf_counter()
+            began = now()
             reader.read([Row(layout.token_ids, masks[:8]) for _ in range(4)])[-1].cpu()
-            seconds[i] += time.perf_counter() - began
+            seconds[i] += now() - began
     print(
         f"| Precision | Time against float32 | Top tokens kept, of {len(tops[0])} |\n|---|---|---|"
     )

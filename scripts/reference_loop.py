@@ -1,6 +1,6 @@
 """LLaDA's published sampling method, written plainly: the baseline of the speed benchmark.
 
-One side at a time, one token a step, the output head over the whole sequence, float64 Gumbel
+One side at a time, the output head over the whole sequence, float64 Gumbel
 noise. It has the product's bans, penalties and gap rule, so that both can give the same tokens.
 """
 
@@ -21,6 +21,7 @@ def reference_loop(
     layout: Layout,
     sampler: Sampler,
     banned: torch.Tensor,
+    tokens_a_step: int = 1,
 ) -> list[int]:
     mask, size = vocabulary.mask_id, sampler.block_length or len(layout.token_ids)
     x = torch.tensor(layout.token_ids, device=banned.device)
@@ -32,11 +33,11 @@ def reference_loop(
                 logits = blind + (1 + scale) * (logits - blind)
             else:
                 logits = model(x[None]).logits[0]
-            for token in x[~given].tolist():
+            for token in x[~given].tolist() if sampler.frequency_penalty else ():
                 if token not in vocabulary.control_ids:
                     logits[:, token] -= sampler.frequency_penalty
             ids, sources = x.tolist(), layout.unrepeatable
-            for p in range(start, min(start + size, len(ids))):
+            for p in range(start, min(start + size, len(ids))) if sampler.copy_penalty else ():
                 for token, length in copied_runs(ids, p, sources, vocabulary.control_ids).items():
                     logits[p, token] -= sampler.copy_penalty * length
             may_end, ended = _gap_ends(ids, layout, vocabulary)
@@ -49,7 +50,8 @@ def reference_loop(
             confidence = logits.softmax(-1).gather(-1, proposals[:, None])[:, 0]
             proposals[ended], confidence[ended] = vocabulary.filler_id or 0, 2.0
             confidence[x != mask] = -1
-            best = start + confidence[start : start + size].argmax()
+            count = min(tokens_a_step, int((x[start : start + size] == mask).sum()))
+            best = start + confidence[start : start + size].topk(count).indices
             x[best] = proposals[best]
     return x.tolist()
 

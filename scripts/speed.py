@@ -4,7 +4,6 @@ import argparse
 import json
 import platform
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -12,6 +11,7 @@ from contextlib import nullcontext
 import torch
 from peft import PeftModel
 from reference_loop import reference_loop
+from timing import now
 
 from graftlab.commands.options import positive_int
 from graftlab.engine.backbone import load_backbone
@@ -73,11 +73,11 @@ def main() -> None:
     for case, example in enumerate(examples * rounds):
         for name in list(methods)[:: -1 if case % 2 else 1]:
             run, sampler = methods[name]
-            began = time.perf_counter()
+            began = now()
             outputs[name] += run(
                 sampler, example["prompt"], example["canvas"], case // len(examples)
             )
-            seconds[name].append(time.perf_counter() - began)
+            seconds[name].append(now() - began)
             print(f"{example['label']}: {name}: {seconds[name][-1]:.1f} s", file=sys.stderr)
     described = engine.describe()
     threads = torch.get_num_threads()

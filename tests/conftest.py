@@ -28,7 +28,9 @@ def shared():
 
 @pytest.fixture(scope="session")
 def browser():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=30_000)  # A busy machine is slow, not wrong.
 
     names = ["chromium", "chromium-browser", "google-chrome"]
     found = os.environ.get("GRAFTLAB_BROWSER") or next(filter(None, map(shutil.which, names)), None)

@@ -23,7 +23,7 @@ _RATING_PAGE_HEADERS = {
 
 
 def build_app(store: Store, host: EngineHost | None) -> FastAPI:
-    """Without a host there is no Compare tab, and no model is loaded."""
+    """Without a host there is no Compare or Probe tab, and no model is loaded."""
     app = FastAPI(openapi_url=None)
     jobs = GenerationJobs(store, host)
     add_annotate_calls(app, jobs)
@@ -37,12 +37,15 @@ def _mount_tabs(app: FastAPI, store: Store, host: EngineHost | None) -> FastAPI:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
     import gradio as gr
 
-    from graftlab.webapp.compare import build_compare
+    from graftlab.webapp.compare import CompareTab
+    from graftlab.webapp.probe import ProbeTab
 
     with gr.Blocks(title="graftlab", analytics_enabled=False) as page, gr.Tabs():
         if host:
             with gr.Tab("Compare"):
-                build_compare(host, partial(save_item, store))
+                CompareTab(host, store.home, partial(save_item, store)).build()
+            with gr.Tab("Probe"):
+                ProbeTab(host, store.home).build()
         for name in ("annotate", "admin"):
             with gr.Tab(name.title()):
                 gr.HTML(

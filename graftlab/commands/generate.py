@@ -4,26 +4,44 @@ import argparse
 import json
 import sys
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from graftlab.commands.options import Commands, add_model, add_quantization, parse_setting
+from graftlab.commands.options import (
+    Commands,
+    add_dtype,
+    add_model,
+    add_quantization,
+    parse_setting,
+)
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item, read_items
 from graftlab.engine.sampler import DECODERS, Sampler, check_seed
 
+if TYPE_CHECKING:
+    from graftlab.engine.engine import LocalSystem
+
 
 def register(commands: Commands) -> None:
     parser = commands.add_parser("generate", help="answer a prompt around its anchors")
+    add_request(parser, "an item file; prints one JSON line each")
+    parser.add_argument("--decoder", choices=DECODERS, help="default: focore-a")
+    parser.add_argument("--json", action="store_true", help="print segments, steps and time too")
+    parser.set_defaults(run=run)
+
+
+def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
+    """The flags that say what is asked, and of which model."""
     parser.add_argument("--prompt")
     parser.add_argument("--canvas", help="such as '{24}<literal>Bees dance.</literal>{24}'")
-    parser.add_argument("--items", type=Path, help="an item file; prints one JSON line each")
+    parser.add_argument("--items", type=Path, help=items_help)
     add_model(parser)
     parser.add_argument(
         "--adapter",
-        metavar="starter|none|PATH",
+        metavar="starter|starter-sft|none|PATH",
         help="default: starter on the default model, none on any other",
     )
-    parser.add_argument("--decoder", choices=DECODERS, help="default: focore-a")
     add_quantization(parser)
+    add_dtype(parser)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--set",
@@ -33,32 +51,40 @@ def register(commands: Commands) -> None:
         metavar="NAME=VALUE",
         help="change a sampler setting, such as temperature=0 or tags=false; may be repeated",
     )
-    parser.add_argument("--json", action="store_true", help="print segments, steps and time too")
-    parser.set_defaults(run=run)
+
+
+def read_request(arguments: argparse.Namespace) -> tuple[list[Item], dict[str, Any]]:
+    """The items and the settings. Bad input is refused here, before the slow imports."""
+    settings = dict(arguments.set)
+    Sampler().but(**settings)
+    check_seed(arguments.seed)
+    typed = [arguments.prompt, arguments.canvas]
+    if arguments.items and typed == [None, None]:
+        return read_items(arguments.items), settings
+    if arguments.items or None in typed:
+        raise InputError("Give both --prompt and --canvas, or --items alone.")
+    return [Item("", arguments.prompt, arguments.canvas)], settings
+
+
+def load_requested(arguments: argparse.Namespace, settings: dict[str, Any]) -> "LocalSystem":
+    from graftlab.engine.answering import load_system
+
+    return load_system(
+        arguments.model, arguments.quantization, arguments.adapter, settings, arguments.dtype
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    items = _items(arguments)
-    settings = dict(arguments.set) | ({"decoder": arguments.decoder} if arguments.decoder else {})
-    # Refuse bad input before the slow imports.
-    Sampler().but(**settings)
-    check_seed(arguments.seed)
+    items, settings = read_request(arguments)
+    if arguments.decoder:
+        settings["decoder"] = arguments.decoder
+    system = load_requested(arguments, settings)
 
-    from graftlab.engine.answering import answer_items, load_system
+    from graftlab.engine.answering import answer_items
 
-    system = load_system(arguments.model, arguments.quantization, arguments.adapter, settings)
     for item, generation in answer_items(system, items, arguments.seed):
         for notice in generation.notices:
             print(f"{item.id}: {notice}" if arguments.items else notice, file=sys.stderr)
         record = ({"id": item.id} if arguments.items else {}) | generation.to_json()
         as_json = arguments.items or arguments.json
         print(json.dumps(record, ensure_ascii=False) if as_json else generation.text, flush=True)
-
-
-def _items(arguments: argparse.Namespace) -> list[Item]:
-    typed = [arguments.prompt, arguments.canvas]
-    if arguments.items and typed == [None, None]:
-        return read_items(arguments.items)
-    if arguments.items or None in typed:
-        raise InputError("Give both --prompt and --canvas, or --items alone.")
-    return [Item("", arguments.prompt, arguments.canvas)]

@@ -2,7 +2,7 @@
 
 import argparse
 
-from graftlab.commands.options import Commands, add_home, add_model, add_quantization
+from graftlab.commands.options import Commands, add_dtype, add_home, add_model, add_quantization
 
 DEFAULT_ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 7860
@@ -22,11 +22,14 @@ def register(commands: Commands) -> None:
     add_home(parser)
     add_model(parser)
     add_quantization(parser)
+    add_dtype(parser)
     parser.add_argument(
-        "--adapter", default="starter", help="Graft's adapter: starter (the default) or a folder"
+        "--adapter",
+        help="Graft's adapter: starter or a folder (default: starter on the default model, "
+        "else the home's latest for the model)",
     )
     parser.add_argument(
-        "--rating-only", action="store_true", help="load no model, and leave out the Compare tab"
+        "--rating-only", action="store_true", help="load no model, and leave out Compare and Probe"
     )
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
     parser.set_defaults(run=run)
@@ -34,9 +37,11 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from graftlab.engine.host import EngineHost
+    from graftlab.webapp.lineup import choose_lineup
     from graftlab.webapp.server import serve
 
     host = None
     if not arguments.rating_only:
-        host = EngineHost(arguments.model, arguments.quantization, arguments.adapter)
+        model, adapter = choose_lineup(arguments.home, arguments.model, arguments.adapter)
+        host = EngineHost(model, arguments.quantization, adapter, arguments.dtype)
     serve(arguments.home, arguments.host, arguments.port, host, not arguments.no_browser)

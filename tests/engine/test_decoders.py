@@ -1,11 +1,10 @@
-import importlib.util
 import math
-from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from reference_loop import reference_loop
 from tiny import save_tiny_model
 
 from graftlab import Engine, InputError, Sampler
@@ -161,14 +160,11 @@ def test_the_chunked_search_finds_the_top_tokens(width, count, seed):
 
 @pytest.mark.parametrize("decoder", ["plain", "cfg"])
 def test_the_tuned_path_gives_the_reference_loop_s_tokens(tiny_engine, decoder):
-    path = Path(__file__).parents[2] / "scripts" / "reference_loop.py"
-    spec = importlib.util.spec_from_file_location("reference_loop", path)
-    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
     backbone, bans = tiny_engine._backbone, tiny_engine._bans
     layout = lay_out(backbone.vocabulary, "Why?", parse_canvas(CANVAS))
     sampler = tiny_engine.preset.but(decoder=decoder, temperature=0)
     banned = bans.in_answers | bans.tags
-    expected = module.reference_loop(backbone.model, backbone.vocabulary, layout, sampler, banned)
+    expected = reference_loop(backbone.model, backbone.vocabulary, layout, sampler, banned)
     assert list(answer(tiny_engine, decoder=decoder, temperature=0).token_ids) == expected
 
 

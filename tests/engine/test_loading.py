@@ -62,7 +62,7 @@ def test_auto_quantizes_only_a_large_model_on_a_gpu(monkeypatch):
     chosen = [
         str(choose_precision("auto", "auto", size, device))
         for device in ("cuda", "cpu")
-        for size in (16 * 10**9, 6 * 10**8)
+        for size in (8 * 10**9, 15 * 10**7)
     ]
     assert chosen == ["nf4 (bfloat16)", "bfloat16", "bfloat16", "float32"]
 
@@ -91,6 +91,10 @@ def test_bad_adapters_are_explained(tiny_engine, tiny_model, tmp_path):
     ("file", "content", "words"),
     [
         ("config.json", json.dumps({"model_type": "gpt2"}), "is a gpt2 model"),
+        ("config.json", json.dumps({"model_type": "llama"}), "is a llama model"),
+        ("config.json", json.dumps({"model_type": "bart"}), "is a bart model"),
+        ("config.json", json.dumps({"model_type": "bert", "is_decoder": True}), "is a bert model"),
+        ("config.json", json.dumps({"model_type": "bert", "hidden_size": 7}), "does not describe"),
         ("config.json", "{", "no readable config.json"),
         ("model.safetensors", "cut short", "could not be loaded"),
         ("model.safetensors", None, "lacks some of its"),
@@ -106,9 +110,15 @@ def test_bad_models_are_explained(tiny_model, tmp_path, file, content, words):
         Engine.load(folder)
 
 
-def test_missing_weights_are_never_made_up(tiny_model, tmp_path):
+@pytest.mark.parametrize("fault", ["missing", "unused"])
+def test_weights_are_never_made_up_or_dropped(tiny_model, tmp_path, fault):
     weights = shutil.copytree(tiny_model, tmp_path / "model") / "model.safetensors"
-    save_file({k: v for k, v in load_file(weights).items() if not k.startswith("head")}, weights)
+    tensors = {key: value.clone() for key, value in load_file(weights).items()}
+    if fault == "missing":
+        del tensors["head.dense.weight"]
+    else:
+        tensors["model.layers.9.mlp.Wi.weight"] = torch.zeros(1)
+    save_file(tensors, weights)
     with pytest.raises(InputError, match="missing or unexpected"):
         Engine.load(weights.parent)
 

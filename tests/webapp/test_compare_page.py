@@ -1,15 +1,25 @@
-"""The Compare tab in a real browser: on the real model, and on a tiny one where speed matters."""
+"""The Compare and Probe tabs in a real browser, on the real model and on a tiny one."""
 
 import re
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
+from graftlab.webapp.live import paced
+
 SLOW = 240_000
 AWKWARD = 'a, "b" 🐝 蜜蜂 <script>window.hacked=1</script> [MASK] ${1+1} {{x}}'
+
+STOP_WHEN_WRITING = """() => {
+  const writing = document.querySelector(".side[data-state=running]");
+  if (writing) document.querySelector(".compare .stop").click();
+  return Boolean(writing);
+}"""
 
 
 @contextmanager
@@ -25,9 +35,14 @@ def serving(home, *flags):
 
 
 @pytest.fixture(scope="module")
-def tiny_url(tiny_model, tiny_adapter, tmp_path_factory):
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture(scope="module")
+def tiny_url(tiny_model, tiny_adapter, home):
     flags = ["--model", str(tiny_model), "--adapter", str(tiny_adapter)]
-    with serving(tmp_path_factory.mktemp("home"), *flags) as url:
+    with serving(home, *flags) as url:
         yield url
 
 
@@ -120,9 +135,10 @@ def test_the_chips_and_the_notation_stay_in_step(page, tiny_url):
 def test_typed_text_stays_text_and_a_link_reproduces_it(page, browser, tiny_url):
     visit(page, tiny_url)
     page.get_by_role("textbox", name="Text to keep").fill(AWKWARD)
-    page.locator(".compare summary").click()
+    page.locator(".settings summary").click()
     page.get_by_label("Seed").fill("7")
     page.get_by_label("Decoder").select_option("plain")
+    page.get_by_label("Attention bias α").fill("2")
     page.keyboard.press("Control+Enter")
     first = answers(page)
     assert page.locator(".answer mark").all_text_contents() == [AWKWARD] * 2
@@ -167,8 +183,8 @@ def test_stop_ends_a_run_and_every_example_is_one_click(page, tiny_url):
     # More stopped runs than the server takes at once: each must give its place back.
     for _ in range(5):
         button(page, "Compare").click()
-        expect(page.locator(".side .fresh").first).to_be_visible(timeout=30_000)
-        button(page, "Stop").click()
+        # In the page and in one turn, so that no machine is fast enough to finish first.
+        page.wait_for_function(STOP_WHEN_WRITING, timeout=SLOW)
         expect(page.locator(".stats").first).to_contain_text("stopped")
     examples = page.get_by_role("group", name="Examples").get_by_role("button").all()
     for example, kind in zip(examples, ["literal", "include", "style", "discourse"], strict=True):
@@ -176,3 +192,53 @@ def test_stop_ends_a_run_and_every_example_is_one_click(page, tiny_url):
         expect(page.locator(f".side[data-state=finished] .{kind}")).to_have_count(2, timeout=60_000)
     button(page, "Save as study item").click()
     expect(page.locator(".note")).to_contain_text("Saved")
+
+
+def test_a_page_is_sent_no_more_than_it_can_draw():
+    steps = [[SimpleNamespace(step=n, finished=n == 99, gaps=[[None] * 1500])] for n in range(100)]
+    now = [0.0]
+
+    def taking_time():
+        for sides in steps:
+            now[0] += 1 / 32
+            yield sides
+
+    assert [side.step for [side] in paced(taking_time(), lambda: now[0])] == [0, 32, 64, 96, 99]
+
+
+def test_a_new_adapter_is_picked_without_a_restart(page, tiny_url, home, tiny_adapter):
+    visit(page, tiny_url)
+    page.get_by_label("Canvas notation").fill("{8}")
+    button(page, "Compare").click()
+    vanilla, graft = answers(page)
+    shutil.copytree(tiny_adapter, home / "adapters" / "mine")
+    page.get_by_label("Left adapter").focus()
+    page.get_by_label("Left adapter").select_option("adapters/mine")
+    page.get_by_label("Right adapter").select_option("none")
+    expect(page.locator(".side h3")).to_have_text(["Graft", "Vanilla"])
+    button(page, "Compare").click()
+    assert answers(page) == [graft, vanilla]
+
+    page.goto(f"{tiny_url}/#prompt=Why&canvas={{4}}&right={tiny_adapter}&run=1")
+    expect(page.locator(".run-problem")).to_contain_text("no such adapter", timeout=SLOW)
+
+
+def test_the_probe_plots_the_sweep_and_the_map(page, tiny_url):
+    visit(page, tiny_url)
+    page.get_by_role("tab", name="Probe").click()
+    probe = page.locator(".probe")
+    expect(probe.locator(".running")).to_contain_text("adapter", timeout=SLOW)
+    probe.locator(".notation").fill("{4}")
+    probe.get_by_role("button", name="Sweep α").click()
+    expect(probe.get_by_role("alert")).to_contain_text("no anchor to probe", timeout=SLOW)
+    probe.locator(".notation").fill(f"{{4}}<literal>{AWKWARD}</literal>{{4}}")
+    probe.get_by_role("button", name="Sweep α").click()
+    expect(probe.locator(".sweep circle")).to_have_count(10, timeout=SLOW)
+    masses = list(map(float, probe.locator(".sweep td").all_text_contents()[:5]))
+    assert masses == sorted(set(masses))
+    at_zero = probe.locator(".map td").all_text_contents()
+    probe.get_by_label("The α to show").fill("4")
+    assert len(at_zero) == 2 * 6
+    assert probe.locator(".map td").all_text_contents() != at_zero
+    expect(probe.locator(".texts .answer").last).to_contain_text(AWKWARD)
+    assert page.evaluate("window.hacked") is None

@@ -1,11 +1,10 @@
-const LOST = "The server cannot be reached. What you typed is kept; try again when it is back.";
 const [prompt, notation] = [find(".prompt"), find(".notation")];
-const note = (text) => (find(".note").textContent = text);
-let engine = { state: "loading" };
-let run = null;
+const sections = [...element.querySelectorAll(".side")];
+// Each side's adapter. Null is the server's default for that side.
+let picked = [null, null];
 let linkedEngine = null;
 
-const outputs = outputPanels([...element.querySelectorAll(".side")], find(".replay"));
+const outputs = outputPanels(sections, find(".replay"));
 const settings = settingsPanel(find(".settings"), remember);
 const editor = canvasEditor(find(".strip"), find(".adders"), (text) => {
   notation.value = text;
@@ -16,7 +15,8 @@ const editor = canvasEditor(find(".strip"), find(".adders"), (text) => {
 // The form lives in the address's fragment, so that a reload keeps it and no log sees it.
 function address(values, extra = {}) {
   const fields = { prompt: prompt.value, canvas: notation.value, settings: JSON.stringify(values), ...extra };
-  return `#${new URLSearchParams(fields)}`;
+  const sides = ["left", "right"].map((side, index) => [side, picked[index]]).filter(([, name]) => name);
+  return `#${new URLSearchParams([...Object.entries(fields), ...sides])}`;
 }
 
 function remember() {
@@ -39,33 +39,13 @@ function fill(text, canvas) {
   return checkCanvas(true);
 }
 
-function setRun(id) {
-  run = id;
-  find(".stop").disabled = !id;
-}
-
-function stop() {
-  if (!run) return;
-  server.stop_run({ run });
-  setRun(null);
-  outputs.markStopped();
-  note("Stopped.");
-}
-
 function start() {
-  stop();
-  setRun(`${Date.now()}-${Math.random()}`);
   const { seed, ...values } = settings.values();
-  say(find(".run-problem"), null);
-  note(engine.state === "ready" ? "Starting…" : "Waiting for the model…");
+  runs.start({ prompt: prompt.value, canvas: notation.value, seed, settings: values, sides: picked });
   outputs.clear();
-  trigger("start_comparison", { run, prompt: prompt.value, canvas: notation.value, seed, settings: values });
 }
 
-function fail({ error, position }) {
-  setRun(null);
-  note("");
-  outputs.markStopped();
+function onFault({ error, position }) {
   if (position === undefined) return say(find(".run-problem"), error);
   say(find(".canvas-problem"), error);
   // The server counts characters; a text area counts UTF-16 units.
@@ -74,56 +54,50 @@ function fail({ error, position }) {
   notation.setSelectionRange(at, at + 1);
 }
 
-document.addEventListener("graftlab:comparison", ({ detail }) => {
-  if (!run || detail.run !== run) return;
-  if (detail.error) return fail(detail);
-  outputs.update(detail.sides);
-  if (detail.sides.every((side) => side.finished)) setRun(null);
-  const moved = linkedEngine && linkedEngine !== fingerprint();
+function onUpdate({ sides }) {
+  outputs.update(sides);
+  const moved = linkedEngine && engine.state === "ready" && linkedEngine !== fingerprint();
   const elsewhere = moved ? [`This link was made with ${linkedEngine}, so the answers may differ.`] : [];
-  note([...detail.sides[0].notices, ...elsewhere].join(" "));
-});
+  note([...sides[0].notices, ...elsewhere].join(" "));
+  return sides.every((side) => side.finished);
+}
 
-const fingerprint = () => `${engine.model}, adapter ${engine.adapter_hash?.slice(0, 8) ?? "none"}, ${engine.precision}`;
+const adapters = () => [picked[0] ?? "none", picked[1] ?? engine.adapter];
 
-function showEngine() {
-  const megabytes = (bytes) => Math.round(bytes / 1e6).toLocaleString();
-  const device = engine.device === "cpu" ? "CPU" : "GPU";
-  const lines = {
-    downloading: () => `Downloading ${engine.model}, once: ${megabytes(engine.received)} of ${megabytes(engine.total)} MB`,
-    failed: () => engine.error,
-    ready: () => `Model ${engine.model} · adapter ${engine.adapter ?? "none"} · ${engine.precision} on the ${device}`,
-  };
-  const text = lines[engine.state]?.() ?? `Loading ${engine.model}…`;
-  if (find(".running").textContent !== text) find(".running").textContent = text;
-  find(".running").classList.toggle("problem", engine.state === "failed");
-  const bar = find("progress");
-  bar.hidden = ["ready", "failed"].includes(engine.state);
-  if (engine.state === "downloading") bar.value = engine.received / engine.total;
-  else bar.removeAttribute("value");
-  find(".caveat").hidden = engine.adapter !== "starter";
+function fingerprint() {
+  const hashes = adapters().map((name) => engine.adapters[name]?.slice(0, 8) ?? "none");
+  return `${engine.model}, adapters ${hashes.join(" and ")}, ${engine.precision}`;
+}
+
+// A side's heading follows its adapter, so that the bare model is never called Graft.
+function showSides() {
   if (engine.state !== "ready") return;
-  settings.setPreset(engine.preset);
-  const missing = engine.adapter_error ?? "No adapter is loaded. Start the server with --adapter.";
-  if (!engine.adapter) find(".side:last-child .answer").dataset.empty = missing;
+  adapters().forEach((name, index) => {
+    const title = { none: "Vanilla", "starter-sft": "Graft-SFT" }[name] ?? (name ? "Graft" : "No Graft adapter");
+    sections[index].querySelector("h3").textContent = sections[index].ariaLabel = title;
+    fillPicker(sections[index].querySelector(".picker"), Object.keys(engine.adapters), name);
+  });
+  const lacking = sections[1].querySelector(".answer").dataset;
+  if (adapters()[1]) delete lacking.empty;
+  else lacking.empty = engine.adapter_error ?? "There is no adapter for this model, so only the left side runs.";
 }
 
-// Polls while the model loads, and during a run, whose stream ends silently if the server does.
-async function watchEngine() {
-  if (run || !["ready", "failed"].includes(engine.state)) {
-    const status = await server.engine_status({}).catch(() => undefined);
-    if (!status && run) fail({ error: LOST });
-    if (status && JSON.stringify(status) !== JSON.stringify(engine)) {
-      engine = status;
-      showEngine();
-    }
-  }
-  setTimeout(watchEngine, engine.state === "ready" ? 3000 : 500);
+function onEngine() {
+  settings.setPreset(engine.preset);
+  find(".caveat").hidden = !("starter" in engine.adapters);
+  find(".advice").hidden = !engine.untrained;
+  find(".advice summary").textContent = `Train a Graft adapter for ${engine.untrained}`;
+  find(".advice pre").textContent = engine.commands;
+  showSides();
 }
+
+const runs = liveRuns({ onUpdate, onFault, onEngine, onStop: outputs.markStopped });
 
 async function openAddress() {
   const fields = new URLSearchParams(location.hash.slice(1));
   if (!fields.has("canvas")) return false;
+  picked = [fields.get("left"), fields.get("right")];
+  showSides();
   try {
     settings.choose(JSON.parse(fields.get("settings") ?? "{}"));
   } catch {
@@ -169,16 +143,20 @@ for (const example of catalogue.examples) {
 }
 
 find(".run").onclick = start;
-find(".stop").onclick = stop;
+sections.forEach((section, index) => {
+  section.querySelector(".picker").onchange = ({ target }) => {
+    picked[index] = target.value;
+    // The answers on show came from another adapter.
+    runs.stop();
+    outputs.clear();
+    showSides();
+    remember();
+  };
+});
 prompt.oninput = remember;
 notation.oninput = () => {
   checkCanvas(true);
   remember();
 };
-element.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) start();
-  else if (event.key === "Escape") stop();
-});
 window.addEventListener("hashchange", openAddress);
 openAddress().then((opened) => opened || fill(catalogue.examples[0].prompt, catalogue.examples[0].canvas));
-watchEngine();
