@@ -177,8 +177,8 @@ def _attend(
     # (tokens, heads, 1, width) to one (1, heads, tokens, width) for each share
     queries, keys, values = (part.transpose(0, 2).split(sizes, 2) for part in (query, key, value))
     results = [
-        share.attend(*parts, scaling, sliding_window).permute(2, 0, 1, 3)
-        for share, *parts in zip(shares, queries, keys, values, strict=True)
+        share.attend(q, k, v, scaling, sliding_window).permute(2, 0, 1, 3)
+        for share, q, k, v in zip(shares, queries, keys, values, strict=True)
     ]
     return torch.cat(results), None
 

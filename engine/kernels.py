@@ -37,9 +37,13 @@ def _rms_norm(module: Any, hidden: torch.Tensor) -> torch.Tensor:
 def _pack(layer: torch.nn.Linear) -> None:
     """A CPU's matrix product reorders its weights on every call, which at a block's few tokens
     costs about as much as the arithmetic. This reorders them once."""
-    packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), _USUAL_TOKENS)
+    packed = _reorder(layer.weight.detach())
     del layer.weight
     layer.forward = partial(_packed_linear, packed, layer.bias)  # type: ignore[method-assign]
+
+
+def _reorder(weight: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_TOKENS)
 
 
 def _packed_linear(weight: torch.Tensor, bias: Any, inputs: torch.Tensor) -> torch.Tensor:
@@ -48,10 +52,8 @@ def _packed_linear(weight: torch.Tensor, bias: Any, inputs: torch.Tensor) -> tor
 
 def _can_pack(dtype: torch.dtype) -> bool:
     """These operators are torch's own, but private, and not built for every CPU and type."""
-    layer, inputs = torch.nn.Linear(1, 1, device="meta"), torch.ones(3, 64, dtype=dtype)
-    layer.weight, layer.bias = torch.nn.Parameter(torch.ones(64, 64, dtype=dtype)), None
+    ones = torch.ones(64, 64, dtype=dtype)
     try:
-        _pack(layer)
-        return bool((layer(inputs) == 64).all())
+        return bool((_packed_linear(_reorder(ones), None, ones[:3]) == 64).all())
     except (AttributeError, RuntimeError):
         return False
