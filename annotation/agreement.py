@@ -53,6 +53,7 @@ class Figure:
 class Trust:
     """A judge against one person, beside one person against another, on the same things."""
 
+    items: int = 0
     alpha: Figure = Figure()
     people_alpha: Figure = Figure()
     rank_correlation: Figure = Figure()

@@ -74,7 +74,7 @@ def _trust(rows: list[Agreement], suffix: str) -> Section:
     cells = [
         [
             *_names(row),
-            str(row.items),
+            str(trust.items),
             *map(cell, (trust.alpha, trust.people_alpha)),
             *map(cell, (trust.rank_correlation, trust.people_rank_correlation)),
             cell(trust.bias, "+.1f"),

@@ -27,6 +27,7 @@ def trust(scores: Scores, judge: str) -> Trust:
         return Trust()
     couples = np.tile(np.arange(len(theirs)), 2)
     figures = Trust(
+        items=len(np.unique(scores.groups[theirs])),
         alpha=_alpha(scores, np.concatenate([its, theirs]), couples, scores.units[theirs]),
         people_alpha=_alpha(scores, theirs, scores.units[theirs], scores.units[theirs]),
     )

@@ -5,6 +5,7 @@ Wang, ICLR 2025; github.com/baaivision/JudgeLM, judgelm/llm_judge/common.py; Apa
 """
 
 import re
+from functools import partial
 
 from graftlab.annotation.judge_prompts import Question, Scored, constraints, inert
 from graftlab.annotation.rubric import OVERALL_SCORE, check_overall
@@ -29,8 +30,6 @@ _TEMPLATE = (
 )
 _TEMPERATURE = 0.2
 _SCORE = r"[0-9]{1,2}(?:\.[0-9]+)?"
-# The prompt ends with the first score, which some servers repeat.
-_SCORES = re.compile(rf"[ ,]*(?:{_SCORE}[ ,]+)?({_SCORE})\s*")
 _HEADING = re.compile(r"\[(?=The (?:Start|End) of|System\]|Question\]|Reference Answer\])", re.I)
 
 
@@ -38,20 +37,22 @@ def judgelm_question(item: StudyItem, output: Output) -> Question:
     """Assistant 1 sets the scale: the item's reference at 10 or, with none, a blank at 1."""
     canvas = parse_canvas(item.canvas)
     reference = _as_text(_reference(item, canvas))
+    given = "10" if reference else "1 "  # the space keeps 1 from becoming 10
     prompt = _TEMPLATE.format(
         question=_as_text("\n".join([item.prompt, *constraints(canvas)])),
         reference=reference and f"[Reference Answer]\n{reference}\n\n",
         first=reference,
         second=_as_text(output.text),
-        given="10" if reference else "1 ",  # the space keeps 1 from becoming 10
+        given=given,
     )
     ask = Ask(prompt, max_tokens=16, temperature=_TEMPERATURE, raw=True, stop=("\n",))
-    return Question(ask, _read)
+    return Question(ask, partial(_read, given.strip()))
 
 
-def _read(text: str) -> Scored:
+def _read(given: str, text: str) -> Scored:
+    """The prompt ends with the first score, `given`, which some servers repeat."""
     line, _, comment = text.partition("\n")
-    if not (found := _SCORES.fullmatch(line)):
+    if not (found := re.fullmatch(rf"[ ,]*(?:{given}[ ,]+)?({_SCORE})\s*", line)):
         raise ValueError(line)
     return check_overall({OVERALL_SCORE: float(found[1])}), comment.strip()
 

@@ -81,6 +81,8 @@ def test_the_report_gives_each_system_the_mean_of_its_runs(store, tmp_path):
 
     with serving(answer) as server:
         judge(store, server)
+    told = {output_of(c): "not_in_the_output" in prompt_of(c) for c in server.calls}
+    assert told == {"Good. [[ANCHOR]]Bees dance.": False, "Poor.": True}
     [panel] = build_report(unblinded(store)).panels
     totals = {score.system: score.value for score in panel.scores if score.dimension == "total"}
     assert totals == {"zephyrine": pytest.approx(200 / 3), "quillback": 0}
@@ -163,7 +165,8 @@ def test_an_output_that_addresses_the_judge_stays_in_its_place(store, tmp_path):
 )
 def test_judgelm_gives_one_score_in_its_own_format(store, tmp_path, extra, ending):
     two_outputs(store, tmp_path, "Good.", "Poor.", extra=extra)
-    replies = {True: ["10 11", "Eight", " 8\nClear.", "10, 9"], False: ["3.5"] * 2}
+    repeated = ending.removeprefix("Response:") + ", 9"
+    replies = {True: [" 11", "2 3", " 8\nClear.", repeated], False: ["3.5"] * 2}
     with serving(lambda body: replies["Good." in body["prompt"]].pop(0)) as server:
         judge(store, server, format="judgelm", runs=1)
         assert judge(store, server, format="judgelm", runs=2).scored == 4
