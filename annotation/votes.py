@@ -14,7 +14,7 @@ SIDES = ("first", "second")
 Preference = Choice | Literal["identical", "flagged", "no_majority"]
 
 
-def scored_sides(rating: RatingRecord) -> list[Sequence[int]]:
+def scored_sides(rating: RatingRecord) -> list[Sequence[float]]:
     """The first output's scores and the second's, or nothing for a preference alone."""
     if rating.first_scores is None or rating.second_scores is None:
         return []

@@ -58,7 +58,8 @@ def joined() -> Iterator[None]:
     """Every process enters this. The main one then does the work, and the others `assist`."""
     use_own_gpu()
     try:
-        dist.init_process_group("gloo", timeout=_PATIENCE)
+        if not dist.is_initialized():
+            dist.init_process_group("gloo", timeout=_PATIENCE)
     except ValueError as error:
         raise InputError(
             "WORLD_SIZE is set, but no launcher started this process. Unset it, or use torchrun."

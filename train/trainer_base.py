@@ -17,12 +17,14 @@ from transformers import GenerationConfig, set_seed
 from graftlab.engine.adapter import load_adapter
 from graftlab.engine.backbone import Backbone, load_backbone
 from graftlab.engine.errors import InputError
+from graftlab.engine.memory import advising_on_memory
 from graftlab.engine.processes import use_own_gpu
 from graftlab.engine.shipped import adapter_folder
 from graftlab.train import runs
 from graftlab.train.elbo import generator_for
 from graftlab.train.settings import Settings
 
+MEMORY_ADVICE = "Try --batch-size 1 with --gradient_accumulation_steps 4, or --quantization nf4."
 log = logging.getLogger(__name__)
 
 
@@ -115,14 +117,12 @@ class MaskedTraining:
         if self.is_world_process_zero():
             runs.write_record(Path(self.args.output_dir), record)
         # Under mixed precision, peft's cast of each input up to float32 is undone at once.
-        with redirect_stdout(sys.stderr), disable_input_dtype_casting(self.model, self.args.bf16):
-            try:
-                self.train(resume_from_checkpoint=checkpoint and str(checkpoint))
-            except torch.OutOfMemoryError as error:
-                raise InputError(
-                    "The GPU ran out of memory. Try --batch-size 1 with "
-                    "--gradient_accumulation_steps 4, or --quantization nf4."
-                ) from error
+        with (
+            redirect_stdout(sys.stderr),
+            disable_input_dtype_casting(self.model, self.args.bf16),
+            advising_on_memory(MEMORY_ADVICE),
+        ):
+            self.train(resume_from_checkpoint=checkpoint and str(checkpoint))
         self._check_weights()
         if self.is_world_process_zero():
             with _writing(self.args.output_dir):

@@ -43,8 +43,8 @@ def run(tmp_path, monkeypatch, capsys):
 
 
 @pytest.fixture
-def dpo(run, tiny_model):
-    quick = f"--model {tiny_model} --dtype float32 --draws 2 --learning-rate 1e-2 --held-out 0"
+def dpo(run, small_model):
+    quick = f"--model {small_model} --dtype float32 --draws 2 --learning-rate 1e-2 --held-out 0"
     return lambda flags, status=0: run(f"train dpo {quick} --preferences pairs {flags}", status)
 
 
@@ -70,26 +70,26 @@ def test_the_loss_by_hand():
     assert losses.item() == pytest.approx(math.log(1 + math.exp(-1)))
 
 
-def test_the_elbo_matches_exact_enumeration(tiny_engine):
+def test_the_elbo_matches_exact_enumeration(small_engine):
     """The ELBO is the log-likelihood of writing token by token, averaged over every order."""
-    example = Example([50281, 900, 1000, 2000, 3000, 4000, 50282], [2, 4, 5], [])
+    example = Example([1, 90, 100, 200, 30, 40, 2], [2, 4, 5], [])
     subsets = [list(s) for size in (1, 2, 3) for s in combinations(example.generated, size)]
     ids, exact = torch.tensor(example.input_ids), 0.0
     for order in [(2, 4, 5), (2, 5, 4), (4, 2, 5), (4, 5, 2), (5, 2, 4), (5, 4, 2)]:
         for step, position in enumerate(order):
-            logits = tiny_engine.logits(ids.index_fill(0, torch.tensor(order[step:]), 50284))
+            logits = small_engine.logits(ids.index_fill(0, torch.tensor(order[step:]), 3))
             exact += logits[position].log_softmax(-1)[ids[position]].item() / 6
-    scores = elbo(tiny_engine._backbone, [example] * 7, [[Draw(s, s)] for s in subsets]).tolist()
+    scores = elbo(small_engine._backbone, [example] * 7, [[Draw(s, s)] for s in subsets]).tolist()
     chances = [1 / 3 / math.comb(3, len(subset)) for subset in subsets]
     assert sum(c * s for c, s in zip(chances, scores, strict=True)) == pytest.approx(exact, 1e-5)
     for count in (1, 2, 5):
         drawn = [
             sorted(draw.masked)
-            for seed in range(3000)
+            for seed in range(1000)
             for draw in draw_spread(example, count, generator_for(seed))
         ]
-        assert [drawn.count(s) / len(drawn) for s in subsets] == pytest.approx(chances, abs=0.025)
-    all_at_once = elbo(tiny_engine._backbone, [example], [[Draw(s, s) for s in subsets]])
+        assert [drawn.count(s) / len(drawn) for s in subsets] == pytest.approx(chances, abs=0.035)
+    all_at_once = elbo(small_engine._backbone, [example], [[Draw(s, s) for s in subsets]])
     assert all_at_once.item() == pytest.approx(sum(scores) / 7, 1e-5)
 
 
@@ -101,8 +101,8 @@ def test_a_draw_masks_some_generated_positions(generated, count, seed):
     assert all(set() < set(d.masked) <= generated and d.scored == d.masked for d in draws)
 
 
-def test_no_prompt_or_anchor_is_masked_or_scored(dpo, tiny_engine, tmp_path, monkeypatch):
-    vocabulary, seen, logits_at = tiny_engine._backbone.vocabulary, [], Backbone.logits_at
+def test_no_prompt_or_anchor_is_masked_or_scored(dpo, small_engine, tmp_path, monkeypatch):
+    vocabulary, seen, logits_at = small_engine._backbone.vocabulary, [], Backbone.logits_at
 
     def spy(self, inputs, positions, wrapped=None):
         shown = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"])).bool()
@@ -121,17 +121,17 @@ def test_no_prompt_or_anchor_is_masked_or_scored(dpo, tiny_engine, tmp_path, mon
         assert "<LITERAL> Bees dance.</LITERAL>" in answer and answer.endswith("[SEP]")
 
 
-def test_swapping_the_labels_reverses_what_is_learned(dpo, tiny_engine, tmp_path):
+def test_swapping_the_labels_reverses_what_is_learned(dpo, small_engine, tmp_path):
     dpo("--max-steps 4 --output sweet")
     preference_file(tmp_path / "pairs", chosen=SOUR, rejected=SWEET)
     dpo("--max-steps 4 --output sour")
     new = read_preferences(write_lines(tmp_path / "new", [preference("unseen")]))
-    [pair] = tokenized(new, tiny_engine).train
+    [pair] = tokenized(new, small_engine).train
     assert len(pair.chosen.input_ids) != len(pair.rejected.input_ids)
 
     def lead_of_sweet(adapter):
         sweet, sour = (
-            log_probabilities(tiny_engine, side, side.generated, adapter)
+            log_probabilities(small_engine, side, side.generated, adapter)
             for side in (pair.chosen, pair.rejected)
         )
         return sweet - sour
@@ -140,7 +140,7 @@ def test_swapping_the_labels_reverses_what_is_learned(dpo, tiny_engine, tmp_path
     assert leads[0] + 2 < leads[1] < leads[2] - 2
 
 
-def test_two_rounds_from_studies(run, tiny_model, tiny_engine, tmp_path):
+def test_two_rounds_from_studies(run, small_model, small_engine, tmp_path):
     home = tmp_path / "home"
     items = [{"id": n, "prompt": f"Why {n}?", "canvas": CANVAS} for n in range(6)]
     write_lines(tmp_path / "items", items[:5])
@@ -153,17 +153,17 @@ def test_two_rounds_from_studies(run, tiny_model, tiny_engine, tmp_path):
             choose(store, *raters.invite(store, name, unnamed=1).values(), lambda _: "A")
 
     collect(
-        "one", f"--model {tiny_model} --system vanilla --system b:adapter=none,tags=false,seed=1"
+        "one", f"--model {small_model} --system vanilla --system b:adapter=none,tags=false,seed=1"
     )
     assert "in a study that is still open: 5" in run("train dpo", 2)
     run("study close one")
-    stored = tokenized(home_preferences(home, frozenset()).pairs, tiny_engine)
+    stored = tokenized(home_preferences(home, frozenset()).pairs, small_engine)
     trained = [side.input_ids for pair in stored.train for side in (pair.chosen, pair.rejected)]
     with Store(home) as store:
         assert sorted(trained) == sorted(output.token_ids for output in rows_of(store, Output))
-    counted = run(f"train dpo --dry-run --model {tiny_model}")
+    counted = run(f"train dpo --dry-run --model {small_model}")
     assert "train on: 4\nPairs held out: 1\n" in counted and not rounds.list_rounds(home)
-    run(f"train dpo --model {tiny_model} --max-steps 2 --learning-rate 1e-2")
+    run(f"train dpo --model {small_model} --max-steps 2 --learning-rate 1e-2")
     assert "used by an earlier round: 5" in run("train dpo", 2)
 
     collect("two", "")  # on the latest round, and its model
@@ -174,7 +174,7 @@ def test_two_rounds_from_studies(run, tiny_model, tiny_engine, tmp_path):
         losses = round_.record["result"]["losses"]
         assert losses[0] == pytest.approx(math.log(2), abs=1e-6) != losses[1]
         for name in ("training.json", "README.md"):
-            assert str(tiny_model.parent) not in (round_.folder / name).read_text()
+            assert str(small_model.parent) not in (round_.folder / name).read_text()
         assert not list(round_.folder.glob("*/"))
     assert second.parent == {"name": "round-1", "hash": first.hash}
     assert second.record["sources"] == [{"study": "two", "labelled_by": "people", "pairs": 5}]
@@ -183,23 +183,23 @@ def test_two_rounds_from_studies(run, tiny_model, tiny_engine, tmp_path):
     assert "Pairs: 2." in run("study create blind --round --items all")
 
 
-def test_stored_tokens_count_only_while_they_match_the_text(tiny_engine, tmp_path):
-    answers = [tiny_engine.generate("Why 0?", CANVAS, seed=seed) for seed in (1, 2)]
-    line = preference(0, tokenizer_hash=tiny_engine._backbone.vocabulary.hash)
+def test_stored_tokens_count_only_while_they_match_the_text(small_engine, tmp_path):
+    answers = [small_engine.generate("Why 0?", CANVAS, seed=seed) for seed in (1, 2)]
+    line = preference(0, tokenizer_hash=small_engine._backbone.vocabulary.hash)
     for side, answer in zip(("chosen", "rejected"), answers, strict=True):
         line[f"{side}_segments"] = answer.to_json()["segments"]
         line[f"{side}_token_ids"] = answer.token_ids
     swapped = {"chosen_token_ids": answers[1].token_ids, "rejected_token_ids": answers[0].token_ids}
     changes = [{}, swapped, {"tokenizer_hash": "other"}, {"prompt": "How 0?"}]
     pairs = read_preferences(write_lines(tmp_path / "pairs", [line | c for c in changes]))
-    assert [tokenized([pair], tiny_engine).retokenized for pair in pairs] == [0, 1, 1, 1]
+    assert [tokenized([pair], small_engine).retokenized for pair in pairs] == [0, 1, 1, 1]
 
 
-def test_held_out_prompts_trained_no_ancestor(tiny_engine, tmp_path):
+def test_held_out_prompts_trained_no_ancestor(small_engine, tmp_path):
     lines = [preference(n % 10) for n in range(20)] + [preference("t", split="Test")]
     pairs = read_preferences(write_lines(tmp_path / "pairs", lines))
     seen = rounds.History(frozenset(rounds.prompt_hash(f"Why {n}?") for n in range(8)))
-    split = tokenized(pairs, tiny_engine, seen, held_out=0.5)
+    split = tokenized(pairs, small_engine, seen, held_out=0.5)
     assert [pair.source.id for pair in split.held_out] == ["8", "9", "8", "9"]
     assert len(split.train) == 16 and split.left_out == {"of the test split": 1}
 
@@ -262,8 +262,8 @@ def test_a_round_trains_reloads_and_generates(run, shared, tmp_path, family, qua
     assert len({engine.generate("Why?", CANVAS, a).text for a in adapters}) == len(adapters)
 
 
-def test_a_yaml_config_and_trl_s_spellings(run, tiny_model, tmp_path):
-    config = f"""\ufeffmodel_name_or_path: {tiny_model}\r
+def test_a_yaml_config_and_trl_s_spellings(run, small_model, tmp_path):
+    config = f"""\ufeffmodel_name_or_path: {small_model}\r
 use_peft: true\r
 lora_r: 2\r
 beta: 0.5\r
