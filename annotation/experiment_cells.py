@@ -56,6 +56,14 @@ def make_cells(
     return cells
 
 
+def keep_only(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+    """All the cells, where no system is named."""
+    families = list(dict.fromkeys(cell.family for cell in cells))
+    if unknown := [name for name in names if name not in families]:
+        raise InputError(f"There is no system {unknown[0]!r}. Use: {', '.join(families)}.")
+    return [cell for cell in cells if cell.family in (names or families)]
+
+
 def contrasts(config: Config, cells: Sequence[Cell]) -> list[tuple[str, str]]:
     """Each cell with its baselines: the same system at another value, or another system."""
     if config.vary:

@@ -6,6 +6,7 @@ held-out prompt and the next style or move in turn. Prints JSON Lines.
 
 import argparse
 import json
+import random
 import sys
 from itertools import cycle
 from pathlib import Path
@@ -14,32 +15,36 @@ from graftlab.commands.options import positive_int
 from graftlab.engine.errors import InputError
 from graftlab.engine.inventory import MOVES, STYLES
 from graftlab.engine.items import Item, read_items, split_of
-from graftlab.train.corpora import read_corpora
+from graftlab.train.corpora import Source, read_corpora
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("items", type=Path, help="built from questions and their answers")
-    parser.add_argument("poems", help="a corpus of poems, for its prompts")
-    parser.add_argument("--count", type=positive_int, default=120, help="of each level (120)")
+    parser.add_argument("items", type=Path, help="from `graftlab bench build`, for L1")
+    parser.add_argument("--poems", nargs="+", required=True, help="corpora, for L2's prompts")
+    parser.add_argument("--questions", nargs="+", required=True, help="corpora, for L3's prompts")
+    parser.add_argument("--count", type=positive_int, default=100, help="of each level (100)")
     arguments = parser.parse_args()
-    # One item for each prompt, since intervals take the items to be independent.
-    built = {i.prompt: i for i in read_items(arguments.items) if split_of(i.prompt) == "test"}
-    poems = {
-        s.prompt: s.id for s in read_corpora([arguments.poems]) if split_of(s.prompt) == "test"
-    }
+    built, count = read_items(arguments.items), arguments.count
 
     items = []
     for level in ("L1-embed", "L1-include"):
-        items += [i for i in built.values() if i.extra.get("level") == level][: arguments.count]
-    used = {item.prompt for item in items}
-    questions = {p: i.id for p, i in built.items() if p not in used and p.endswith("?")}
-    for prompts, kind, names in ((poems, "style", STYLES), (questions, "discourse", MOVES)):
-        for prompt, name in zip(list(prompts)[: arguments.count], cycle(names), strict=False):
+        # One item for each prompt, since intervals take the items to be independent.
+        of_level = {i.prompt: i for i in built if i.extra.get("level") == level}
+        items += [i for i in of_level.values() if split_of(i.prompt) == "test"][:count]
+    poems, questions = _held_out(arguments.poems), _held_out(arguments.questions)
+    questions = [s for s in questions if s.prompt.endswith("?") and len(s.prompt.split()) <= 12]
+    for sources, kind, names in ((poems, "style", STYLES), (questions, "discourse", MOVES)):
+        for source, name in zip(sources[:count], cycle(names), strict=False):
             canvas = f"{{20}}<{kind}>{name}</{kind}>{{24}}"
-            items.append(Item(f"{prompts[prompt]}-{kind}", prompt, canvas, {"split": "test"}))
+            items.append(Item(f"{source.id}-{kind}", source.prompt, canvas, {"split": "test"}))
     for item in items:
         print(json.dumps(item.to_json()))
+
+
+def _held_out(corpora: list[str]) -> list[Source]:
+    sources = {s.prompt: s for s in read_corpora(corpora) if split_of(s.prompt) == "test"}
+    return random.Random(0).sample(list(sources.values()), len(sources))
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ def register(commands: Commands) -> None:
         metavar="NAME[:KEY=VALUE,...]",
         help="add a system, such as gpt:chat=gpt-4o, or replace the one of that name",
     )
+    add("--only", action="append", default=[], metavar="NAME", help="keep just these systems")
     add(
         "--set",
         action="append",
@@ -61,7 +62,7 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.experiment import FOLDER, run_studies
-    from graftlab.annotation.experiment_cells import make_cells
+    from graftlab.annotation.experiment_cells import keep_only, make_cells
     from graftlab.annotation.experiment_config import built_in_names, read_config
     from graftlab.annotation.experiment_files import write_results
     from graftlab.annotation.experiment_results import study_results
@@ -83,6 +84,7 @@ def run(arguments: argparse.Namespace) -> None:
     config.tasks = arguments.task or config.tasks
     adapter = named_adapters(home).get(arguments.adapter, arguments.adapter)
     cells = make_cells(config, arguments.model, adapter, arguments.system, dict(arguments.set))
+    cells = keep_only(cells, arguments.only)
     if config.tasks:
         results = task_results(config, cells, home, _bench(arguments), arguments.run_generated_code)
     else:
