@@ -36,7 +36,8 @@ Sides = list[tuple[list[int], int]]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=positive_int, default=1, help="seeds for each example")
-    rounds = parser.parse_args().rounds
+    parser.add_argument("--examples", type=positive_int, help="only the first so many")
+    arguments = parser.parse_args()
 
     engine = Engine.load()
     plain = load_backbone(None, "none", "float32")
@@ -69,8 +70,8 @@ def main() -> None:
         run(sampler, "Warm up.", "{2}", 0)
     seconds: dict[str, list[float]] = defaultdict(list)
     outputs: dict[str, Sides] = defaultdict(list)
-    examples = json.loads(read_asset("compare_examples.json"))
-    for case, example in enumerate(examples * rounds):
+    examples = json.loads(read_asset("compare_examples.json"))[: arguments.examples]
+    for case, example in enumerate(examples * arguments.rounds):
         for name in list(methods)[:: -1 if case % 2 else 1]:
             run, sampler = methods[name]
             began = now()
