@@ -45,9 +45,7 @@ class GraftlabLM(LM):
         self.cut_contexts = 0
         backbone = pretrained.engine._backbone
         self._vocabulary = backbone.vocabulary
-        self._cap = min(
-            pretrained.sampler.max_length, backbone.model.config.max_position_embeddings
-        )
+        self._cap = min(pretrained.sampler.max_length, backbone.max_length)
 
     def generate_until(self, requests: list[Any]) -> list[str]:
         return self._each("generate_until", requests, self._generate)
