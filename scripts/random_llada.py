@@ -11,7 +11,7 @@ from transformers import PreTrainedTokenizerFast
 
 from graftlab.engine.families import LLADA
 
-# Layers, width, feed-forward width, vocabulary. `small` has 116M parameters, and its head is
+# Layers, width, feed-forward width, vocabulary. `small` has 122M parameters, and its head is
 # 5% of a pass's arithmetic, where at 8B it is 7%.
 SHAPES = {
     "8b": (32, 4096, 12288, 126464),
