@@ -11,6 +11,7 @@ from typing import Any
 from trl import DPOConfig
 
 from graftlab.annotation import rounds
+from graftlab.annotation.bootstrap import wilson
 from graftlab.annotation.report import share_of
 from graftlab.engine.checkpoint import find_checkpoint
 from graftlab.engine.errors import InputError
@@ -125,7 +126,12 @@ def _accuracy(pairs: list[TokenPair], margins: list[float]) -> dict[str, Any] | 
     ]
     if not wins:
         return None
-    return {**share_of(wins), "pairs": len(wins), "margin": sum(margins) / len(margins)}
+    share = share_of(wins)
+    if share["low"] is not None:
+        # Near 0 or 1, resamples of a few pairs spread too little.
+        low, high = wilson(share["value"], len(wins))
+        share |= {"low": min(low, share["low"]), "high": max(high, share["high"])}
+    return {**share, "pairs": len(wins), "margin": sum(margins) / len(margins)}
 
 
 def _curves(history: list[dict[str, Any]]) -> dict[str, list[float]]:

@@ -66,8 +66,8 @@ def finished_record(output: Path, record: dict[str, Any]) -> dict[str, Any] | No
 
 
 def last_checkpoint(output: Path) -> Path | None:
-    whole = filter(_is_whole, output.glob("checkpoint-*"))
-    return max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+    usable = filter(_can_resume, output.glob("checkpoint-*"))
+    return max(usable, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
 
 
 def write_record(output: Path, record: dict[str, Any]) -> None:
@@ -75,10 +75,14 @@ def write_record(output: Path, record: dict[str, Any]) -> None:
     write_text(output / RECORD, json.dumps(record) + "\n")
 
 
-def _is_whole(checkpoint: Path) -> bool:
-    """The trainer writes its state last, so a checkpoint that was cut short has no whole one."""
+def _can_resume(checkpoint: Path) -> bool:
+    """The trainer writes its state last, so a checkpoint that was cut short has no whole one.
+
+    From a run's very last step, it would take one more.
+    """
     try:
         state = read_config(checkpoint / "trainer_state.json", checkpoint.name)
     except InputError:
         return False
-    return checkpoint.name == f"checkpoint-{state.get('global_step')}"
+    step = state.get("global_step")
+    return checkpoint.name == f"checkpoint-{step}" and step != state.get("max_steps")

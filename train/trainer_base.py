@@ -12,7 +12,7 @@ from datasets import Dataset
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.helpers import disable_input_dtype_casting
 from safetensors import SafetensorError
-from transformers import GenerationConfig, set_seed
+from transformers import GenerationConfig, Trainer, set_seed
 
 from graftlab.engine.adapter import load_adapter
 from graftlab.engine.backbone import Backbone, load_backbone
@@ -60,14 +60,14 @@ def with_lora(backbone: Backbone, settings: Settings, parent: str = "none") -> A
     return model
 
 
-class MaskedTraining:
+class MaskedTraining(Trainer):
     """Goes before a trl trainer among a class's bases.
 
     A batch is only the indices of `rows`, of which the first `training` are trained on.
     """
 
     def __init__(
-        self: Any, backbone: Backbone, model: Any, args: Any, train: Sequence, apart: Sequence
+        self, backbone: Backbone, model: Any, args: Any, train: Sequence, apart: Sequence
     ) -> None:
         self.backbone, self.rows, self.training = backbone, [*train, *apart], len(train)
         if args.eval_strategy != "no" and not apart:
@@ -94,22 +94,22 @@ class MaskedTraining:
     def batch_loss(self, model: Any, indices: list[int]) -> torch.Tensor:
         raise NotImplementedError
 
-    def generator(self: Any, index: int) -> torch.Generator:
+    def generator(self, index: int) -> torch.Generator:
         """New at each step for a training row. A held-out row always gets the same."""
         step = self.state.global_step if index < self.training else None
         return generator_for(self.args.seed, step, index)
 
-    def compute_loss(self: Any, model: Any, inputs: Any, **_options: Any) -> torch.Tensor:
+    def compute_loss(self, model: Any, inputs: Any, **_options: Any) -> torch.Tensor:
         loss = self.batch_loss(model, inputs["index"].tolist())
         if not loss.isfinite():
             raise diverged(self.state.global_step + 1)
         return loss
 
-    def prediction_step(self: Any, model: Any, inputs: Any, *_: Any, **_options: Any) -> Any:
+    def prediction_step(self, model: Any, inputs: Any, *_: Any, **_options: Any) -> Any:
         with torch.no_grad():
             return self.compute_loss(model, inputs), None, None
 
-    def run(self: Any, record: dict[str, Any]) -> None:
+    def run(self, record: dict[str, Any]) -> None:
         """Train, from the output folder's last whole checkpoint if any, and save the adapter."""
         if checkpoint := runs.last_checkpoint(Path(self.args.output_dir)):
             log.info("Resuming from %s.", checkpoint)
@@ -136,12 +136,12 @@ class MaskedTraining:
     def _prepare_dataset(self, dataset: Any, *_: Any, **_options: Any) -> Any:
         return dataset
 
-    def _save_checkpoint(self: Any, *arguments: Any, **options: Any) -> None:
+    def _save_checkpoint(self, *arguments: Any, **options: Any) -> None:
         self._check_weights()
         with _writing(self.args.output_dir):
             super()._save_checkpoint(*arguments, **options)
 
-    def _check_weights(self: Any) -> None:
+    def _check_weights(self) -> None:
         trained = (weight for weight in self.model.parameters() if weight.requires_grad)
         if not all(weight.isfinite().all() for weight in trained):
             raise diverged(self.state.global_step)

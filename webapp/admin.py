@@ -129,7 +129,7 @@ def _create(jobs: GenerationJobs, form: StudyForm) -> list[str]:
     home = jobs.store.home
     systems = [*(against_parent(home, form.round) if form.round else ()), *form.systems]
     generates = systems or not form.outputs
-    adapter = jobs.host.adapter if generates else "none"
+    adapter = (generates and jobs.host.adapter) or "none"
     model = jobs.host.status()["model"] if generates else None
     with _uploads() as keep:
         items = read_items(keep(form.items)) if isinstance(form.items, Upload) else None

@@ -244,6 +244,20 @@ def test_faults_leave_earlier_rounds_whole_and_a_resume_ends_alike(dpo, tmp_path
     assert "differs in max_steps" in dpo("--max-steps 2 --parent round-1 --output unbroken", 2)
 
 
+def test_a_run_stopped_after_its_last_step_takes_no_more(dpo, tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    flags = "--max-steps 1 --held-out 0.3 --lr_scheduler_type constant --output out"
+    with monkeypatch.context() as patch:
+        patch.setattr(preference_trainer.GraftDPOTrainer, "held_out_margins", interrupt)
+        dpo(flags, 130)
+    last = weights(tmp_path / "out" / "checkpoint-1")
+    printed = dpo(flags)
+    assert "after 1 step" in printed and "pairs: 2, prompts: 2" in printed
+    torch.testing.assert_close(weights(tmp_path / "out"), last, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize(
     ("family", "quantization"),
     [("llada", "nf4"), ("mmada", "none"), ("dream", "nf4"), ("a2d-qwen3", "int8")],
