@@ -8,19 +8,21 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
 from typing import Any, TypeVar
 
+from graftlab.engine.backbone import Backbone
 from graftlab.engine.draft import Draft
 from graftlab.engine.loop import step
-from graftlab.engine.memory import advising_on_memory
+from graftlab.engine.memory import advising_on_memory, free_bytes
 from graftlab.engine.reader import Reader
 
 T = TypeVar("T")
 
 # Steps that a caller may be ahead of what it has taken. One that stops asking stops costing.
 _AHEAD = 3
-# One caller's tokens under way at once, which bounds the memory of their caches.
-_CPU_TOKENS, _GPU_TOKENS = 1024, 4096
+# For one caller's block caches. A CPU's pass is full long before this.
+_CPU_BYTES = 400 * 10**6
 
 
 @dataclass(eq=False)
@@ -34,7 +36,7 @@ class _Job:
 class Scheduler:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
-        self._tokens = _CPU_TOKENS if reader.backbone.precision.device == "cpu" else _GPU_TOKENS
+        self._tokens = _tokens_that_fit(reader.backbone)
         self._jobs: list[_Job] = []
         self._stepping = False
         self._changed = threading.Condition()
@@ -92,10 +94,15 @@ class Scheduler:
 
     def _under_way(self, job: _Job) -> list[Draft]:
         """The first drafts that fit, and both of a comparison. Each that ends lets another in."""
-        drafts, tokens = job.unfinished[:2], 0
-        for count, draft in enumerate(job.unfinished):
-            if (tokens := tokens + len(draft.ids)) > self._tokens:
-                break
-            if count >= 2:
-                drafts.append(draft)
-        return drafts
+        totals = accumulate(len(draft.ids) for draft in job.unfinished)
+        fitting = sum(1 for _ in takewhile(lambda total: total <= self._tokens, totals))
+        return job.unfinished[: max(2, fitting)]
+
+
+def _tokens_that_fit(backbone: Backbone) -> int:
+    """How many tokens of canvases a caller may have under way, each with two cached rows."""
+    config, device = backbone.model.config, backbone.precision.device
+    width = backbone.model.get_input_embeddings().weight.shape[1]
+    layers = getattr(config, "num_hidden_layers", 12)
+    room = _CPU_BYTES if device == "cpu" else free_bytes(device) // 4
+    return room // (4 * layers * width * backbone.model.dtype.itemsize)

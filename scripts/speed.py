@@ -17,6 +17,7 @@ from graftlab.commands.options import positive_int
 from graftlab.engine.backbone import load_backbone
 from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.engine import Engine
+from graftlab.engine.generation import Request
 from graftlab.engine.layout import lay_out
 from graftlab.engine.proposal import Bans
 from graftlab.engine.sampler import Sampler
@@ -86,6 +87,18 @@ def main() -> None:
         f"{platform.machine()} {described['device']}, {threads} threads, {described['precision']}"
     )
     report(seconds, outputs)
+    print(f"8 canvases in a batch take {batch_ratio(engine, examples):.2f} of the time of 8 alone.")
+
+
+def batch_ratio(engine: Engine, examples: list[dict[str, str]]) -> float:
+    system = engine.system("", "starter", decoder="plain", cache="dual")
+    requests = [Request(e["prompt"], e["canvas"], seed) for seed, e in enumerate(examples * 8)][:8]
+    began = now()
+    for request in requests:
+        system.generate([request])
+    alone = now() - began
+    system.generate(requests)
+    return (now() - began - alone) / alone
 
 
 def report(seconds: dict[str, list[float]], outputs: dict[str, Sides]) -> None:

@@ -60,7 +60,7 @@ class FakeSystem:
 
 
 class FakeHost:
-    adapter = "starter"
+    model, adapter = "fake", "starter"
     preset = Sampler()
     system = FakeSystem
 
