@@ -38,7 +38,7 @@ def build_pairs(
             fills = [*item.extra["fills"][:-1], answer.segments[-1].text]
             if prose.words(fills[-1]) and not obeys(item, fills):
                 rejected[item.id] = fills
-    pairs = [_pair(item, fills, vocabulary) for item in items if (fills := rejected[item.id])]
+    pairs = [_pair(item, texts, vocabulary) for item in items if (texts := rejected[item.id])]
     log.info("%d pairs from %d train and dev items.", len(pairs), len(items))
     return pairs
 

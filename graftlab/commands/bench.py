@@ -54,6 +54,9 @@ def register(commands: Commands) -> None:
     origin.add_argument("--rewriter", metavar="MODEL", help="the chat model that writes L2 and L3")
     build.add_argument("--endpoint", metavar="URL", help="the rewriter's OpenAI-compatible server")
     build.add_argument("--concurrency", type=positive_int, default=4, help="calls at once (4)")
+    build.add_argument(
+        "--timeout", type=float, default=180, metavar="SECONDS", help="for one call (180)"
+    )
     add_home(build)
     build.set_defaults(run=run_build)
 
@@ -72,7 +75,7 @@ def run_build(arguments: argparse.Namespace) -> None:
         arguments.seed,
     )
     endpoint = arguments.rewriter and Endpoint(
-        arguments.rewriter, arguments.endpoint, arguments.concurrency
+        arguments.rewriter, arguments.endpoint, arguments.concurrency, arguments.timeout
     )
     sources = read_corpora(arguments.corpora)
 
