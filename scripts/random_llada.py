@@ -19,7 +19,7 @@ SHAPES = {
     "tiny": (2, 128, 256, 512),
 }
 _HEAD_WIDTH, _RANK = 128, 16
-_CONTROLS = ["<unk>", "<|mdm_mask|>", *LLADA.end_tokens, LLADA.filler]
+_CONTROLS = ["<unk>", "<|mdm_mask|>", *LLADA.end_tokens, str(LLADA.filler)]
 
 Weights = dict[str, torch.Tensor]
 
@@ -40,7 +40,7 @@ def write_model(folder: Path, shape: str, device: str = "cpu") -> Path:
         **{"rope_theta": 5e5, "rms_norm_eps": 1e-5, "mask_token_id": words.index("<|mdm_mask|>")},
     }
     (folder / "config.json").write_text(json.dumps(config))
-    files = {}
+    files: dict[str, str] = {}
     for number, shard in enumerate(_shards(shape, device)):
         named = {f"model.transformer.{name}.weight": weight for name, weight in shard.items()}
         save_file(named, folder / (file := f"model-{number}.safetensors"), {"format": "pt"})
