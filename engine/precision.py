@@ -1,5 +1,6 @@
 """Which device, number format and quantization a model runs in."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,8 @@ class Precision:
         dtype = getattr(torch, self.dtype)
         options: dict[str, Any] = {"dtype": dtype, "device_map": {"": self.device}}
         if self.quantization != "none":
+            # int8 would report its cast to float16 for every layer of every pass.
+            logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
             options["quantization_config"] = BitsAndBytesConfig(
                 load_in_8bit=self.quantization == "int8",
                 load_in_4bit=self.quantization == "nf4",
