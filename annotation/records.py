@@ -1,6 +1,6 @@
 """Everything that statistics need of one study, as plain values.
 
-`graftlab.annotation.loading` reads them from a store. Practice pairs, attention checks, skips
+`graftlab.annotation.study.loading` reads them from a store. Practice pairs, attention checks, skips
 and drafts are never among them.
 """
 

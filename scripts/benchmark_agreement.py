@@ -16,9 +16,9 @@ from typing import Any
 
 from sqlalchemy import insert
 
-from graftlab.annotation import schema
 from graftlab.annotation.rubric import Criterion, conflict_criteria, criteria
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage import schema
+from graftlab.annotation.storage.store import Store
 from graftlab.engine.canvas import LEVELS
 
 RATERS, RATERS_PER_ITEM = 50, 3

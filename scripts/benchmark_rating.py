@@ -15,15 +15,15 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Any
 
-from graftlab.annotation import desk
-from graftlab.annotation.answers import Answer
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.planning import StudyPlan
-from graftlab.annotation.raters import invite
-from graftlab.annotation.starter_items import starter_items
-from graftlab.annotation.store import Store
-from graftlab.annotation.systems import Imported
+from graftlab.annotation.rating import desk
+from graftlab.annotation.rating.raters import invite
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.answers import Answer
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.planning import StudyPlan
+from graftlab.annotation.study.starter_items import starter_items
+from graftlab.annotation.study.systems import Imported
 
 RATERS, BURSTS, FETCHES = 50, 10, 200
 

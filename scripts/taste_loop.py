@@ -18,13 +18,13 @@ from typing import Any
 import numpy as np
 from sqlmodel import select
 
-from graftlab.annotation import prose
 from graftlab.annotation.bootstrap import interval, resample
-from graftlab.annotation.checks import text_checks
-from graftlab.annotation.round_studies import rounds_overview
-from graftlab.annotation.schema import Judgement, Output, Rater, StudyItem, System
-from graftlab.annotation.store import Store
-from graftlab.annotation.studies import find_study
+from graftlab.annotation.checks import prose
+from graftlab.annotation.checks.text_checks import text_checks
+from graftlab.annotation.feedback.round_studies import rounds_overview
+from graftlab.annotation.storage.schema import Judgement, Output, Rater, StudyItem, System
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.lifecycle import find_study
 from graftlab.commands.checks import load_checks
 from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.generation import Segment

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from graftlab.annotation.experiment import FOLDER, Bench
-from graftlab.annotation.experiment_cells import Cell, contrasts
-from graftlab.annotation.experiment_config import Config
-from graftlab.annotation.experiment_outputs import digest
-from graftlab.annotation.experiment_results import Point, Results, point_table
-from graftlab.annotation.measures import column_means
+from graftlab.annotation.checks.measures import column_means
+from graftlab.annotation.experiments.cells import Cell, contrasts
+from graftlab.annotation.experiments.config import Config
+from graftlab.annotation.experiments.outputs import digest
+from graftlab.annotation.experiments.results import Point, Results, point_table
+from graftlab.annotation.experiments.running import FOLDER, Bench
 from graftlab.engine.errors import InputError
 
 # A metric's name, then the harness's figure for it and each document's value, if it is their mean.

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from graftlab.annotation import prose
-from graftlab.annotation.checks import text_checks
+from graftlab.annotation.checks import prose
+from graftlab.annotation.checks.text_checks import text_checks
 from graftlab.engine.answering import answer_items, load_system
 from graftlab.engine.canvas import Canvas, Fixed, Gap, parse_canvas
 from graftlab.engine.generation import Segment, visible_text

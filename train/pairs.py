@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from graftlab.annotation.preference_files import Completion, PreferencePair
-from graftlab.annotation.preferences import Gathered
-from graftlab.annotation.rounds import History, prompt_hash
+from graftlab.annotation.feedback.preference_files import Completion, PreferencePair
+from graftlab.annotation.feedback.preferences import Gathered
+from graftlab.annotation.feedback.rounds import History, prompt_hash
 from graftlab.engine.canvas import Anchor, Canvas, Fixed, Gap, Part, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Segment

@@ -7,8 +7,8 @@ any model trained on those items.
 import re
 from difflib import SequenceMatcher
 
-from graftlab.annotation import prose
-from graftlab.annotation.checks import text_checks
+from graftlab.annotation.checks import prose
+from graftlab.annotation.checks.text_checks import text_checks
 from graftlab.engine.canvas import Anchor, AnchorKind, Canvas, Gap
 from graftlab.engine.generation import Segment
 from graftlab.engine.inventory import MOVES, STYLES

@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from graftlab.annotation import preferences, rounds
-from graftlab.annotation.preference_files import read_preferences
-from graftlab.annotation.preferences import Gathered
+from graftlab.annotation.feedback import preferences, rounds
+from graftlab.annotation.feedback.preference_files import read_preferences
+from graftlab.annotation.feedback.preferences import Gathered
 from graftlab.engine.errors import InputError
 
 _NEXT_STEPS = {

@@ -10,9 +10,9 @@ from typing import Any
 
 from trl import DPOConfig
 
-from graftlab.annotation import rounds
 from graftlab.annotation.bootstrap import wilson
-from graftlab.annotation.report import share_of
+from graftlab.annotation.feedback import rounds
+from graftlab.annotation.reporting.report import share_of
 from graftlab.engine.checkpoint import find_checkpoint
 from graftlab.engine.errors import InputError
 from graftlab.engine.shipped import SHIPPED

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from graftlab.annotation.rounds import FORMAT, RECORD, WEIGHTS, read_record
+from graftlab.annotation.feedback.rounds import FORMAT, RECORD, WEIGHTS, read_record
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.checkpoint import read_config
 from graftlab.engine.errors import InputError

@@ -9,7 +9,7 @@ import torch
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from trl import SFTConfig, SFTTrainer
 
-from graftlab.annotation.rounds import full_model_name, prompt_hashes
+from graftlab.annotation.feedback.rounds import full_model_name, prompt_hashes
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item, read_items
 from graftlab.engine.textfiles import write_text

@@ -13,24 +13,27 @@ from fastapi import FastAPI, Response
 from markdown_it import MarkdownIt
 from pydantic import Base64Bytes, BaseModel, NonNegativeInt, PositiveInt
 
-from graftlab.annotation import agreement_layout, raters, report, studies
-from graftlab.annotation.agreement_study import study_agreement
-from graftlab.annotation.backups import back_up
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.export_files import ExportFormat
-from graftlab.annotation.exporting import export_study
+from graftlab.annotation.agreement import layout as agreement_layout
+from graftlab.annotation.agreement.of_study import study_agreement
+from graftlab.annotation.exports.exporting import export_study
+from graftlab.annotation.exports.files import ExportFormat
+from graftlab.annotation.feedback.preferences import export_preferences
+from graftlab.annotation.feedback.round_studies import rounds_overview
+from graftlab.annotation.feedback.rounds import model_of_rounds, same_model
 from graftlab.annotation.formats import Format
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.overview import overview, progress
-from graftlab.annotation.planning import against_parent, plan_study
-from graftlab.annotation.preferences import export_preferences
+from graftlab.annotation.rating import raters
 from graftlab.annotation.records import StudyKind
-from graftlab.annotation.round_studies import rounds_overview
-from graftlab.annotation.rounds import model_of_rounds, same_model
-from graftlab.annotation.saved_items import remove_saved_item, saved_items
-from graftlab.annotation.schema import Purpose
-from graftlab.annotation.store import Store
-from graftlab.annotation.systems import DEFAULT_SYSTEMS
+from graftlab.annotation.reporting import report
+from graftlab.annotation.storage.backups import back_up
+from graftlab.annotation.storage.schema import Purpose
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.overview import overview, progress
+from graftlab.annotation.study.planning import against_parent, plan_study
+from graftlab.annotation.study.saved_items import remove_saved_item, saved_items
+from graftlab.annotation.study.systems import DEFAULT_SYSTEMS
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import read_items
 from graftlab.webapp.api import Action, add_actions
@@ -85,14 +88,14 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
     def home(store: Store) -> dict[str, Any]:
         with store.read() as session:
             return {
-                "studies": studies.study_names(session),
+                "studies": lifecycle.study_names(session),
                 "saved": [item.to_json() for item in saved_items(session)],
                 "default_systems": DEFAULT_SYSTEMS if jobs.available else None,
             }
 
     def status(store: Store, name: str) -> dict[str, Any]:
         with store.read() as session:
-            found = progress(session, studies.find_study(session, name))
+            found = progress(session, lifecycle.find_study(session, name))
         return {**asdict(found), "job": jobs.state(name)}
 
     def create(store: Store, form: StudyForm) -> list[str]:
@@ -116,10 +119,10 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
         "invite": _invite,
         "link": raters.set_link,
         "exclude": raters.set_excluded,
-        "close": studies.set_closed,
-        "unblind": studies.unblind,
-        "release": studies.release,
-        "delete": studies.delete_study,
+        "close": lifecycle.set_closed,
+        "unblind": lifecycle.unblind,
+        "release": lifecycle.release,
+        "delete": lifecycle.delete_study,
         "forget": remove_saved_item,
     }
     add_actions(app, "admin", actions, admit, MAX_BYTES)
@@ -189,7 +192,7 @@ def _rounds(store: Store) -> list[dict[str, Any]]:
 
 def _overview(store: Store, name: str) -> dict[str, Any]:
     with store.read() as session:
-        return overview(session, studies.find_study(session, name))
+        return overview(session, lifecycle.find_study(session, name))
 
 
 def _invite(store: Store, name: str, labels: list[str], unnamed: NonNegativeInt) -> list[Any]:

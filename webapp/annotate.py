@@ -4,10 +4,10 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from graftlab.annotation import desk, raters
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.studies import find_study, study_names
+from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.lifecycle import find_study, study_names
+from graftlab.annotation.study.planning import plan_study
 from graftlab.engine.errors import InputError
 from graftlab.webapp.api import Action, add_actions
 from graftlab.webapp.jobs import GenerationJobs

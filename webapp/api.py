@@ -13,7 +13,7 @@ from pydantic import ConfigDict, ValidationError, validate_call
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
-from graftlab.annotation.raters import AccessError
+from graftlab.annotation.rating.raters import AccessError
 from graftlab.engine.errors import InputError
 
 Action = Callable[..., Any]

@@ -7,8 +7,8 @@ from pathlib import Path
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse
 
-from graftlab.annotation.saved_items import save_item
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.saved_items import save_item
 from graftlab.engine.host import EngineHost
 from graftlab.webapp.admin import add_admin_calls
 from graftlab.webapp.annotate import add_annotate_calls

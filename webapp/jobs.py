@@ -7,9 +7,9 @@ import threading
 from queue import SimpleQueue
 from typing import Any
 
-from graftlab.annotation.generating import generate_outputs
-from graftlab.annotation.store import Store
-from graftlab.annotation.systems import Generator
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.generating import generate_outputs
+from graftlab.annotation.study.systems import Generator
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
 from graftlab.engine.systems import opener

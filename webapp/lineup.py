@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from graftlab.annotation.rounds import WEIGHTS, base_model_of, list_rounds, same_model
+from graftlab.annotation.feedback.rounds import WEIGHTS, base_model_of, list_rounds, same_model
 from graftlab.engine.errors import InputError
 from graftlab.engine.families import DEFAULT_MODEL, GPU_MODEL
 from graftlab.engine.shipped import SHIPPED

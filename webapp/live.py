@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
-from graftlab.annotation.rounds import adapter_hash, same_model
+from graftlab.annotation.feedback.rounds import adapter_hash, same_model
 from graftlab.engine.canvas import CanvasError
 from graftlab.engine.errors import InputError
 from graftlab.engine.families import DEFAULT_MODEL, GPU_MODEL

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import uvicorn
 
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage.store import Store
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
 from graftlab.webapp.admin import SECRET_FILE, admin_secret

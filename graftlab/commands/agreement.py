@@ -36,18 +36,18 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from graftlab.annotation.agreement_layout import render
+    from graftlab.annotation.agreement.layout import render
 
     if arguments.file and arguments.study:
         raise InputError("Both a file and --study were given. Leave one of them out.")
     if arguments.file:
-        from graftlab.annotation.agreement import measure
-        from graftlab.annotation.tables_scores import read_scores
+        from graftlab.annotation.agreement.figures import measure
+        from graftlab.annotation.tables.scores import read_scores
 
         rows = [measure(scores) for scores in read_scores(arguments.file, arguments.metric)]
     else:
-        from graftlab.annotation.agreement_study import study_agreement
-        from graftlab.annotation.loading import load_records
+        from graftlab.annotation.agreement.of_study import study_agreement
+        from graftlab.annotation.study.loading import load_records
 
         rows = study_agreement(load_records(arguments.home, arguments.study), arguments.metric)
     print(render(rows, arguments.format))

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from graftlab.annotation.model_checks import ModelChecks
+from graftlab.annotation.checks.model_checks import ModelChecks
 
 
 @cache

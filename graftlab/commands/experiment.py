@@ -18,7 +18,7 @@ from graftlab.commands.options import (
 )
 
 if TYPE_CHECKING:
-    from graftlab.annotation.experiment import Bench
+    from graftlab.annotation.experiments.running import Bench
 
 log = logging.getLogger(__name__)
 
@@ -61,14 +61,14 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from graftlab.annotation.experiment import FOLDER, run_studies
-    from graftlab.annotation.experiment_cells import keep_only, make_cells
-    from graftlab.annotation.experiment_config import built_in_names, read_config
-    from graftlab.annotation.experiment_files import write_results
-    from graftlab.annotation.experiment_results import study_results
+    from graftlab.annotation.experiments.cells import keep_only, make_cells
+    from graftlab.annotation.experiments.config import built_in_names, read_config
+    from graftlab.annotation.experiments.files import write_results
+    from graftlab.annotation.experiments.results import study_results
+    from graftlab.annotation.experiments.running import FOLDER, run_studies
+    from graftlab.annotation.feedback.rounds import named_adapters
     from graftlab.annotation.formats import Section, lay_out
-    from graftlab.annotation.rounds import named_adapters
-    from graftlab.annotation.starter_items import starter_items
+    from graftlab.annotation.study.starter_items import starter_items
     from graftlab.commands.checks import load_checks
     from graftlab.engine.endpoint import Endpoint
     from graftlab.engine.items import read_items
@@ -112,7 +112,7 @@ def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
 
 
 def _bench(arguments: argparse.Namespace) -> "Bench":
-    from graftlab.annotation.experiment import Bench
+    from graftlab.annotation.experiments.running import Bench
     from graftlab.engine.systems import engine_on_demand, opener
 
     # An engine loads on first use, by which time the last one has been dropped.
@@ -129,8 +129,8 @@ def _bench(arguments: argparse.Namespace) -> "Bench":
 
 
 def _judge(home: Path, names: Sequence[str], endpoint: Any, max_tokens: int | None) -> None:
-    from graftlab.annotation.judge import Judge, judge_study
-    from graftlab.annotation.store import Store
+    from graftlab.annotation.judging.judge import Judge, judge_study
+    from graftlab.annotation.storage.store import Store
     from graftlab.engine.ledger import Budget
 
     with Store(home) as store:

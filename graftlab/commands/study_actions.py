@@ -6,21 +6,22 @@ from collections.abc import Callable
 
 from tqdm import tqdm
 
-from graftlab.annotation import raters, studies
-from graftlab.annotation.backups import back_up, restore
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.exporting import export_study
+from graftlab.annotation.exports.exporting import export_study
+from graftlab.annotation.exports.importing import import_study
+from graftlab.annotation.feedback.preferences import export_preferences
+from graftlab.annotation.feedback.rounds import model_of_rounds
 from graftlab.annotation.formats import Section, lay_out
-from graftlab.annotation.generating import generate_outputs, study_adapters
-from graftlab.annotation.importing import import_study
-from graftlab.annotation.overview import held_outputs, progress
-from graftlab.annotation.planning import against_parent, plan_study
-from graftlab.annotation.preferences import export_preferences
-from graftlab.annotation.report import render, study_report
-from graftlab.annotation.rounds import model_of_rounds
-from graftlab.annotation.saved_items import saved_items
-from graftlab.annotation.store import Store
-from graftlab.annotation.systems import GeneratorFactory
+from graftlab.annotation.rating import raters
+from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.storage.backups import back_up, restore
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.generating import generate_outputs, study_adapters
+from graftlab.annotation.study.overview import held_outputs, progress
+from graftlab.annotation.study.planning import against_parent, plan_study
+from graftlab.annotation.study.saved_items import saved_items
+from graftlab.annotation.study.systems import GeneratorFactory
 from graftlab.commands.checks import load_checks
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import read_items
@@ -80,8 +81,8 @@ def _resume(arguments: Namespace) -> None:
 
 def run_list(arguments: Namespace) -> None:
     with Store(arguments.home) as store, store.read() as session:
-        names = studies.study_names(session)
-        found = [progress(session, studies.find_study(session, name)) for name in names]
+        names = lifecycle.study_names(session)
+        found = [progress(session, lifecycle.find_study(session, name)) for name in names]
     header = ["Name", "State", "Kind", "Items generated", "Pairs done", "Ratings", "Pairs held"]
     rows = [
         [
@@ -119,31 +120,31 @@ def run_invite(arguments: Namespace) -> None:
 
 def run_release(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
-        studies.release(store, arguments.name, arguments.item)
+        lifecycle.release(store, arguments.name, arguments.item)
     log.info("Released.")
 
 
 def run_close(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
-        studies.set_closed(store, arguments.name, closed=True)
+        lifecycle.set_closed(store, arguments.name, closed=True)
     log.info("Closed. For results by system, run `graftlab study unblind`.")
 
 
 def run_reopen(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
-        studies.set_closed(store, arguments.name, closed=False)
+        lifecycle.set_closed(store, arguments.name, closed=False)
     log.info("Open for rating.")
 
 
 def run_unblind(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
-        studies.unblind(store, arguments.name)
+        lifecycle.unblind(store, arguments.name)
     log.info("Unblinded. For the results, run `graftlab study report`.")
 
 
 def run_delete(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
-        studies.delete_study(store, arguments.name)
+        lifecycle.delete_study(store, arguments.name)
     log.info("Deleted.")
 
 
@@ -208,7 +209,7 @@ def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) 
             for done, _ in batches:
                 bar.update(done - bar.n)
     with store.read() as session:
-        study = studies.find_study(session, name)
+        study = lifecycle.find_study(session, name)
         made, held = progress(session, study), held_outputs(session, study)
     print(f"{made.name} is ready. Pairs: {made.pairs}. Raters needed: {made.raters_needed}.")
     if made.outputs_unmarked:

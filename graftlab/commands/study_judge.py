@@ -46,8 +46,8 @@ def _add_judge(parser: argparse.ArgumentParser) -> None:
 
 
 def run_judge(arguments: argparse.Namespace) -> None:
-    from graftlab.annotation.judge import Judge, estimate, judge_study
-    from graftlab.annotation.store import Store
+    from graftlab.annotation.judging.judge import Judge, estimate, judge_study
+    from graftlab.annotation.storage.store import Store
     from graftlab.engine.endpoint import Budget, Endpoint
     from graftlab.engine.errors import InputError
 
@@ -79,8 +79,8 @@ def run_judge(arguments: argparse.Namespace) -> None:
 
 
 def run_prioritize(arguments: argparse.Namespace) -> None:
-    from graftlab.annotation.judge_priority import prioritize
-    from graftlab.annotation.store import Store
+    from graftlab.annotation.judging.priority import prioritize
+    from graftlab.annotation.storage.store import Store
 
     with Store(arguments.home) as store:
         samples = prioritize(store, arguments.name, arguments.pairs)

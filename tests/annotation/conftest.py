@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage.store import Store
 
 
 @pytest.fixture

@@ -12,11 +12,16 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from simulated_records import pair, random_study, rater, rating, study
 
-from graftlab.annotation import coefficients
-from graftlab.annotation.agreement import Scores, measure
-from graftlab.annotation.agreement_layout import render
-from graftlab.annotation.agreement_study import study_agreement
-from graftlab.annotation.alpha import alpha_from_sums, pairable, weighted_alpha, why_undefined
+from graftlab.annotation.agreement import coefficients
+from graftlab.annotation.agreement.alpha import (
+    alpha_from_sums,
+    pairable,
+    weighted_alpha,
+    why_undefined,
+)
+from graftlab.annotation.agreement.figures import Scores, measure
+from graftlab.annotation.agreement.layout import render
+from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.cli import main
 from graftlab.engine.errors import InputError
 

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from studying import make_study, write_lines
 
-from graftlab.annotation import prose, studies
-from graftlab.annotation.checks import text_checks
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.measures import Measured, summarise
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.report import render, study_report
-from graftlab.annotation.store import Store
+from graftlab.annotation.checks import prose
+from graftlab.annotation.checks.measures import Measured, summarise
+from graftlab.annotation.checks.text_checks import text_checks
+from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.planning import plan_study
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import visible_text
 from graftlab.engine.items import Item
@@ -122,8 +123,8 @@ def test_differences_are_paired_and_a_clean_sweep_is_no_certainty():
 
 
 def reveal(store):
-    studies.set_closed(store, None, closed=True)
-    studies.unblind(store, None)
+    lifecycle.set_closed(store, None, closed=True)
+    lifecycle.unblind(store, None)
 
 
 def test_an_unrated_study_is_checked_once_and_never_while_blind(tmp_path):

@@ -6,18 +6,19 @@ from hypothesis import strategies as st
 from studying import SYSTEMS, FakeSystem, make_study, next_pair, rate, rows_of, write_lines
 
 from graftlab import InputError
-from graftlab.annotation import desk, studies
-from graftlab.annotation.answers import Answer, self_naming
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.generating import generate_outputs
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.raters import invite
-from graftlab.annotation.saved_items import save_item, saved_items
-from graftlab.annotation.schema import Output, Pair, Study, StudyItem, System
-from graftlab.annotation.starter_items import starter_items
-from graftlab.annotation.study_files import read_outputs
-from graftlab.annotation.systems import parse_system
+from graftlab.annotation.rating import desk
+from graftlab.annotation.rating.raters import invite
+from graftlab.annotation.storage.schema import Output, Pair, Study, StudyItem, System
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.answers import Answer, self_naming
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.files import read_outputs
+from graftlab.annotation.study.generating import generate_outputs
+from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.planning import plan_study
+from graftlab.annotation.study.saved_items import save_item, saved_items
+from graftlab.annotation.study.starter_items import starter_items
+from graftlab.annotation.study.systems import parse_system
 from graftlab.engine.generation import Request, Segment
 from graftlab.engine.items import Item
 
@@ -121,7 +122,7 @@ def test_an_output_that_names_its_model_is_held_until_released(store, tmp_path, 
     outputs = outside(tmp_path, "Fine.", "As ChatGPT, I say so.", "Greetings from Visitor.")
     [token] = make_study(store, items=ITEMS, systems=["ours"], outputs=outputs, raters=1)
     assert [pair["prompt"] for pair, _ in rate(store, token, chance)] == ["Question 0?"]
-    studies.release(store, None, "i2")
+    lifecycle.release(store, None, "i2")
     assert [pair["prompt"] for pair, _ in rate(store, token, chance)] == ["Question 2?"]
 
 
@@ -182,7 +183,7 @@ def test_only_a_study_without_ratings_can_be_deleted(store, chance):
     [token] = make_study(store, "rated", raters=1)
     rate(store, token, chance, most=1)
     next_pair(store, *make_study(store, "mistake", raters=1), chance)
-    studies.delete_study(store, "mistake")
+    lifecycle.delete_study(store, "mistake")
     with pytest.raises(InputError, match="has ratings"):
-        studies.delete_study(store, "rated")
+        lifecycle.delete_study(store, "rated")
     assert len(rows_of(store, Output)) == 16

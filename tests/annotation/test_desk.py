@@ -11,11 +11,13 @@ from sqlalchemy import update
 from studying import SYSTEMS, entry_for, exercises, make_study, next_pair, rate, rows_of, text_of
 
 from graftlab import InputError
-from graftlab.annotation import desk, raters, studies, votes
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.overview import overview, progress
-from graftlab.annotation.schema import Assignment, Output, Rating, now
-from graftlab.annotation.store import Store
+from graftlab.annotation import votes
+from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.storage.schema import Assignment, Output, Rating, now
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.overview import overview, progress
 from graftlab.engine.items import Item
 
 STYLED = [Item("poem", "A poem?", "Oh {4}<style>serene</style>{4}", {"reference_front": "Once"})]
@@ -28,7 +30,7 @@ def leave_for_an_hour(store):
 
 def seen_by_admin(store, view):
     with store.read() as session:
-        return view(session, studies.find_study(session, None))
+        return view(session, lifecycle.find_study(session, None))
 
 
 def test_many_raters_at_once_fill_every_pair_exactly(store):
@@ -50,8 +52,8 @@ def test_each_score_and_choice_belongs_to_the_output_it_was_given_to(store, chan
     [token] = make_study(store, systems=(*SYSTEMS, "c:seed=1", "d:seed=2"), limit=24, raters=1)
     done = rate(store, token, chance)
     if unblinded:
-        studies.set_closed(store, None, True)
-        studies.unblind(store, None)
+        lifecycle.set_closed(store, None, True)
+        lifecycle.unblind(store, None)
     records = load_records(store.home)
     names = ("zephyrine", "quillback", "c", "d") if unblinded else ("S1", "S2", "S3", "S4")
     assert records.systems == names
@@ -234,8 +236,8 @@ def test_exclusion_frees_places_and_is_reversible(store, chance):
     raters.set_excluded(store, None, "rater-1", True)
     assert len(rate(store, other, chance)) == 4
 
-    studies.set_closed(store, None, True)
-    studies.unblind(store, None)
+    lifecycle.set_closed(store, None, True)
+    lifecycle.unblind(store, None)
     raters.set_excluded(store, None, "rater-1", False)
     raters.set_excluded(store, None, "rater-2", True)
     late = [
@@ -249,16 +251,16 @@ def test_closing_stops_rating_and_unblinding_is_final(store, chance):
     [token] = make_study(store, raters=1)
     entry = entry_for(next_pair(store, token, chance)["pair"], chance)
     with pytest.raises(InputError, match="Close it first"):
-        studies.unblind(store, None)
-    studies.set_closed(store, None, True)
+        lifecycle.unblind(store, None)
+    lifecycle.set_closed(store, None, True)
     with pytest.raises(InputError, match="has closed"):
         desk.submit(store, token, entry)
-    studies.set_closed(store, None, False)
+    lifecycle.set_closed(store, None, False)
     desk.submit(store, token, entry)
     assert "zephyrine" not in str(seen_by_admin(store, overview))
-    studies.set_closed(store, None, True)
-    studies.unblind(store, None)
+    lifecycle.set_closed(store, None, True)
+    lifecycle.unblind(store, None)
     with pytest.raises(InputError, match="cannot reopen"):
-        studies.set_closed(store, None, False)
+        lifecycle.set_closed(store, None, False)
     log = [event["action"] for event in seen_by_admin(store, overview)["log"]]
     assert log == ["Created", "Closed", "Reopened", "Closed", "Unblinded"]

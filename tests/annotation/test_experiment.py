@@ -8,16 +8,16 @@ from judging import scoring
 from mock_endpoint import serving
 from studying import FakeSystem, rows_of, write_lines
 
-from graftlab.annotation.experiment import Bench, run_studies
-from graftlab.annotation.experiment_cells import contrasts, make_cells
-from graftlab.annotation.experiment_config import Config, built_in_names, read_config
-from graftlab.annotation.experiment_files import plot
-from graftlab.annotation.experiment_items import choose_items, reshape
-from graftlab.annotation.experiment_results import study_results
-from graftlab.annotation.rounds import prompt_hashes
-from graftlab.annotation.schema import Output, Study
-from graftlab.annotation.starter_items import starter_items
-from graftlab.annotation.store import Store
+from graftlab.annotation.experiments.cells import contrasts, make_cells
+from graftlab.annotation.experiments.config import Config, built_in_names, read_config
+from graftlab.annotation.experiments.files import plot
+from graftlab.annotation.experiments.items import choose_items, reshape
+from graftlab.annotation.experiments.results import study_results
+from graftlab.annotation.experiments.running import Bench, run_studies
+from graftlab.annotation.feedback.rounds import prompt_hashes
+from graftlab.annotation.storage.schema import Output, Study
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.starter_items import starter_items
 from graftlab.cli import main
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item

@@ -12,15 +12,16 @@ from judging import fields_of, judge, output_of, scoring
 from mock_endpoint import Said, prompt_of, serving
 from studying import SYSTEMS, make_study, rate, rows_of, wait_until, write_lines
 
-from graftlab.annotation import raters, studies
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.exporting import export_study
-from graftlab.annotation.importing import import_study
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.panels import counted
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.report import build_report
-from graftlab.annotation.schema import Judgement, Output, Pair
+from graftlab.annotation.exports.exporting import export_study
+from graftlab.annotation.exports.importing import import_study
+from graftlab.annotation.rating import raters
+from graftlab.annotation.reporting.panels import counted
+from graftlab.annotation.reporting.report import build_report
+from graftlab.annotation.storage.schema import Judgement, Output, Pair
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.planning import plan_study
 from graftlab.cli import main
 from graftlab.engine import endpoint
 from graftlab.engine.errors import InputError
@@ -45,8 +46,8 @@ def two_outputs(store, tmp_path, first, second, canvas=LITERAL, extra=None, **de
 
 
 def unblinded(store):
-    studies.set_closed(store, "trial", True)
-    studies.unblind(store, "trial")
+    lifecycle.set_closed(store, "trial", True)
+    lifecycle.unblind(store, "trial")
     return load_records(store.home, "trial")
 
 
@@ -188,7 +189,7 @@ def test_an_output_that_names_its_model_is_held_from_the_judge(store, tmp_path):
     with serving(scoring) as server:
         with pytest.raises(InputError, match="held"):
             judge(store, server)
-        studies.release(store, None, "1")
+        lifecycle.release(store, None, "1")
         assert judge(store, server).scored == len(server.calls) == 6
 
 

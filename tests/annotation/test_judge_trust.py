@@ -11,12 +11,12 @@ from scipy.stats import spearmanr
 from simulated_records import pair, rater, rating, study
 from studying import SYSTEMS, make_study, rate, rows_of
 
-from graftlab.annotation.agreement_layout import render
-from graftlab.annotation.agreement_study import study_agreement
-from graftlab.annotation.judge_priority import prioritize
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.panels import PEOPLE, people_panels
-from graftlab.annotation.schema import Output
+from graftlab.annotation.agreement.layout import render
+from graftlab.annotation.agreement.of_study import study_agreement
+from graftlab.annotation.judging.priority import prioritize
+from graftlab.annotation.reporting.panels import PEOPLE, people_panels
+from graftlab.annotation.storage.schema import Output
+from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.votes import verdict
 from graftlab.cli import main
 from graftlab.engine.errors import InputError

@@ -6,12 +6,13 @@ from hypothesis import strategies as st
 from preferring import CANVAS, choose, judge, preference, segments
 from studying import exercises, make_study, rows_of, text_of, write_lines
 
-from graftlab.annotation import raters, studies
-from graftlab.annotation.answers import Answer
-from graftlab.annotation.preference_files import read_preferences
-from graftlab.annotation.preferences import FILE, export_preferences, home_preferences
-from graftlab.annotation.schema import Output, System
-from graftlab.annotation.segmenting import segments_from_marks
+from graftlab.annotation.feedback.preference_files import read_preferences
+from graftlab.annotation.feedback.preferences import FILE, export_preferences, home_preferences
+from graftlab.annotation.feedback.segmenting import segments_from_marks
+from graftlab.annotation.rating import raters
+from graftlab.annotation.storage.schema import Output, System
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.answers import Answer
 from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Segment
@@ -47,7 +48,7 @@ def test_each_pair_without_a_preference_is_counted(store, tmp_path):
     raters.set_excluded(store, "s", "rater-3", True)
     make_study(store, "open", items("a"), **COLLECT)
     make_study(store, "test", items("b", "c"))
-    studies.set_closed(store, "s", True)
+    lifecycle.set_closed(store, "s", True)
     gathered = home_preferences(store.home, frozenset())
     [won] = gathered.pairs
     assert won.id == "won" and won.chosen.text < won.rejected.text
@@ -69,7 +70,7 @@ def test_judges_count_only_when_asked_for_and_never_against_people(store):
     choose(store, token, lambda _: "tie")
     for name in ("s", "judged"):
         judge(store, name, lambda system: 9 if system == "quillback" else 3)
-        studies.set_closed(store, name, True)
+        lifecycle.set_closed(store, name, True)
     unasked = home_preferences(store.home, frozenset())
     assert not unasked.pairs and +unasked.left_out == {"a tie": 1, "rated by judges only": 1}
     [pair] = home_preferences(store.home, frozenset(), judges=True).pairs
@@ -78,7 +79,7 @@ def test_judges_count_only_when_asked_for_and_never_against_people(store):
     [chosen] = [o for o in rows_of(store, Output) if o.text == pair.chosen.text.strip()]
     assert names[chosen.system_id] == "quillback"
     with pytest.raises(InputError, match="has ratings"):
-        studies.delete_study(store, "judged")
+        lifecycle.delete_study(store, "judged")
 
 
 def test_an_export_reads_back_and_holds_tokens_only_once_unblinded(store, tmp_path):
@@ -87,7 +88,7 @@ def test_an_export_reads_back_and_holds_tokens_only_once_unblinded(store, tmp_pa
         for system in rows_of(store, System):
             session.get(System, system.id).provenance = {"tokenizer_hash": "t"}
     choose(store, token, first_in_order)
-    studies.set_closed(store, "s", True)
+    lifecycle.set_closed(store, "s", True)
     stored = home_preferences(store.home, frozenset()).pairs
     assert export_preferences(store, "s", tmp_path) == 8
     blind = (tmp_path / FILE).read_text()
@@ -96,7 +97,7 @@ def test_an_export_reads_back_and_holds_tokens_only_once_unblinded(store, tmp_pa
         blind.split("\n")[0]
     ).keys()
     assert [p.hash for p in read_preferences(tmp_path / FILE)] == [p.hash for p in stored]
-    studies.unblind(store, "s")
+    lifecycle.unblind(store, "s")
     export_preferences(store, "s", tmp_path)
     assert read_preferences(tmp_path / FILE) == stored and stored[0].chosen.token_ids
 

@@ -1,6 +1,6 @@
 from simulated_records import SYSTEMS, pair, rater, rating, study
 
-from graftlab.annotation.rater_stats import disputed_items, rater_stats
+from graftlab.annotation.study.rater_stats import disputed_items, rater_stats
 
 
 def scored(number, by, choice, total, **fields):

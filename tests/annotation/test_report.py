@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from simulated_records import SYSTEMS, pair, random_study, rater, rating, study
 
-from graftlab.annotation.report import build_report, render
+from graftlab.annotation.reporting.report import build_report, render
 from graftlab.engine.errors import InputError
 
 

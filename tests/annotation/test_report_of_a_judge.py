@@ -2,11 +2,11 @@ from judging import judge
 from mock_endpoint import serving
 from studying import write_lines
 
-from graftlab.annotation import studies
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.report import render, study_report
-from graftlab.annotation.store import Store
+from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.planning import plan_study
 from graftlab.engine.items import Item
 
 
@@ -21,8 +21,8 @@ def test_plain_scores_stand_apart_and_missing_runs_are_counted_by_system(tmp_pat
         create_study(store, plan_study("trial", items, outputs=files))
         with serving(lambda b: next(r for t, r in replies.items() if f"{t}." in b["prompt"])) as lm:
             judge(store, lm, format="judgelm", runs=1)
-        studies.set_closed(store, None, closed=True)
-        studies.unblind(store, None)
+        lifecycle.set_closed(store, None, closed=True)
+        lifecycle.unblind(store, None)
     report = study_report(tmp_path, None)
     [panel] = report.panels
     assert [(s.system, s.value) for s in panel.plain_scores] == [("north", 80), ("south", 30)]

@@ -4,15 +4,16 @@ import json
 
 import pytest
 
-from graftlab.annotation import desk, raters, studies
-from graftlab.annotation.answers import Answer
-from graftlab.annotation.creation import StudyPlan, create_study
-from graftlab.annotation.exporting import export_study
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.report import build_report
-from graftlab.annotation.starter_items import starter_items
-from graftlab.annotation.store import Store
-from graftlab.annotation.systems import Imported
+from graftlab.annotation.exports.exporting import export_study
+from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.reporting.report import build_report
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.answers import Answer
+from graftlab.annotation.study.creation import StudyPlan, create_study
+from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.starter_items import starter_items
+from graftlab.annotation.study.systems import Imported
 from graftlab.cli import main
 
 POINTS = {"middling": 2, "weakest": 1, "strongest": 4}  # on every criterion, and in stars
@@ -56,8 +57,8 @@ def test_every_score_ends_up_with_its_own_system(tmp_path, capsys):
         assert main(["agreement", str(tmp_path / "export" / "ratings.csv")]) == 2
         assert "a study's export" in capsys.readouterr().err
 
-        studies.set_closed(store, "pilot", True)
-        studies.unblind(store, "pilot")
+        lifecycle.set_closed(store, "pilot", True)
+        lifecycle.unblind(store, "pilot")
     (panel,) = build_report(load_records(tmp_path)).panels
     assert panel.ratings == 24
     for score in panel.scores:

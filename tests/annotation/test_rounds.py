@@ -5,13 +5,15 @@ import pytest
 from preferring import choose, fake_round, judge
 from studying import FakeSystem, rows_of
 
-from graftlab.annotation import raters, rounds, studies
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.generating import generate_outputs
-from graftlab.annotation.planning import StudyPlan, against_parent, plan_study
-from graftlab.annotation.round_studies import rounds_overview
-from graftlab.annotation.schema import Event
-from graftlab.annotation.starter_items import starter_items
+from graftlab.annotation.feedback import rounds
+from graftlab.annotation.feedback.round_studies import rounds_overview
+from graftlab.annotation.rating import raters
+from graftlab.annotation.storage.schema import Event
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.generating import generate_outputs
+from graftlab.annotation.study.planning import StudyPlan, against_parent, plan_study
+from graftlab.annotation.study.starter_items import starter_items
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
 
@@ -100,9 +102,9 @@ def test_a_win_rate_shows_only_once_unblinded(store, systems):
             [study] = rounds_overview(session, store.home)[0]["studies"]
         return study
 
-    studies.set_closed(store, "s", True)
+    lifecycle.set_closed(store, "s", True)
     assert shown() == {"name": "s", "state": "closed", "win_rates": []}
-    studies.unblind(store, "s")
+    lifecycle.unblind(store, "s")
     people, judged = shown()["win_rates"]
     assert (people["value"], judged["panel"], judged["value"]) == (0.5, "judge a-judge", 1)
     assert (judged["low"], judged["high"]) == pytest.approx((0.51, 1), abs=0.01)

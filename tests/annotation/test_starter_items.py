@@ -1,6 +1,6 @@
 import pytest
 
-from graftlab.annotation.starter_items import starter_items
+from graftlab.annotation.study.starter_items import starter_items
 from graftlab.engine.canvas import LEVELS, parse_canvas
 from graftlab.engine.inventory import MOVES, STYLES
 

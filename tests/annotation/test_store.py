@@ -16,15 +16,16 @@ from hypothesis import strategies as st
 from studying import entry_for, exercises, make_study, next_pair, rate, rows_of, wait_until
 
 from graftlab import InputError
-from graftlab.annotation import desk, raters, studies
-from graftlab.annotation.answers import storable
-from graftlab.annotation.backups import back_up, restore
-from graftlab.annotation.export_files import columns_of, read_rows, write_rows
-from graftlab.annotation.exporting import export_study
-from graftlab.annotation.importing import import_study
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.schema import Rating, Row, SavedItem, Study, StudyItem
-from graftlab.annotation.store import SCHEMA_VERSION, Store, StoreError, schema_version
+from graftlab.annotation.exports.exporting import export_study
+from graftlab.annotation.exports.files import columns_of, read_rows, write_rows
+from graftlab.annotation.exports.importing import import_study
+from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.storage.backups import back_up, restore
+from graftlab.annotation.storage.schema import Rating, Row, SavedItem, Study, StudyItem
+from graftlab.annotation.storage.store import SCHEMA_VERSION, Store, StoreError, schema_version
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.answers import storable
+from graftlab.annotation.study.loading import load_records
 
 AWKWARD = "=HYPERLINK(\"x\"), 'quoted';\r\n蜂 😀 \u2028 "
 
@@ -161,8 +162,8 @@ def test_a_damaged_backup_is_refused_and_a_damaged_home_is_mended(store, tmp_pat
 
 @pytest.mark.parametrize("format", ["csv", "jsonl"])
 def test_an_export_comes_back_without_loss(store, rated, tmp_path, format):
-    studies.set_closed(store, "trial", True)
-    studies.unblind(store, "trial")
+    lifecycle.set_closed(store, "trial", True)
+    lifecycle.unblind(store, "trial")
     export_study(store, "trial", tmp_path / "one", format)
     with Store(tmp_path / "elsewhere", create=True) as other:
         assert import_study(other, tmp_path / "one") == "trial"

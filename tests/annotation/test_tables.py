@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from graftlab.annotation import tables_scores
-from graftlab.annotation.tables import read_table
+from graftlab.annotation.tables import scores as tables_scores
+from graftlab.annotation.tables.reading import read_table
 from graftlab.cli import main
 from graftlab.engine.errors import InputError
 

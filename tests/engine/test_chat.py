@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mock_endpoint import Said, prompt_of, serving
 
-from graftlab.annotation.answers import Answer
-from graftlab.annotation.systems import parse_system
+from graftlab.annotation.study.answers import Answer
+from graftlab.annotation.study.systems import parse_system
 from graftlab.engine import endpoint
 from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.chat_reply import to_generation

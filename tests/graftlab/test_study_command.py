@@ -9,8 +9,8 @@ from urllib.request import urlopen
 import pytest
 from studying import rate, rows_of, write_lines
 
-from graftlab.annotation.schema import Output, StudyItem, System
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage.schema import Output, StudyItem, System
+from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
 
 CANVAS = "{3}<literal>Bees dance.</literal>{3}"

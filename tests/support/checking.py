@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from graftlab.annotation.model_checks import ModelChecks
+from graftlab.annotation.checks.model_checks import ModelChecks
 from graftlab.engine.canvas import parse_canvas
 from graftlab.engine.generation import Segment
 

@@ -5,7 +5,7 @@ import random
 
 from mock_endpoint import prompt_of
 
-from graftlab.annotation.judge import Judge, judge_study
+from graftlab.annotation.judging.judge import Judge, judge_study
 from graftlab.engine.endpoint import Endpoint
 
 

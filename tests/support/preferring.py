@@ -5,10 +5,10 @@ import json
 from sqlmodel import select
 from studying import write_lines
 
-from graftlab.annotation import desk
-from graftlab.annotation.rounds import WEIGHTS, adapter_hash, prompt_hash
-from graftlab.annotation.schema import Judgement, Output, Rater, System
-from graftlab.annotation.studies import find_study
+from graftlab.annotation.feedback.rounds import WEIGHTS, adapter_hash, prompt_hash
+from graftlab.annotation.rating import desk
+from graftlab.annotation.storage.schema import Judgement, Output, Rater, System
+from graftlab.annotation.study.lifecycle import find_study
 
 CANVAS = "{4}<literal>Bees dance.</literal>{4}"
 SWEET, SOUR = ("Sweet honey ", " and gold"), ("", " in mud and cold rain all day long")

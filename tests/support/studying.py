@@ -12,11 +12,11 @@ from pathlib import Path
 
 from sqlmodel import select
 
-from graftlab.annotation import desk
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.generating import generate_outputs
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.raters import invite
+from graftlab.annotation.rating import desk
+from graftlab.annotation.rating.raters import invite
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.generating import generate_outputs
+from graftlab.annotation.study.planning import plan_study
 from graftlab.engine.canvas import Anchor, Gap, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Generation, Segment

@@ -12,11 +12,12 @@ from safetensors.torch import load_file
 from studying import rows_of, write_lines
 
 from graftlab import Engine
-from graftlab.annotation import raters, rounds
-from graftlab.annotation.preference_files import read_preferences
-from graftlab.annotation.preferences import Gathered, home_preferences
-from graftlab.annotation.schema import Output
-from graftlab.annotation.store import Store
+from graftlab.annotation.feedback import rounds
+from graftlab.annotation.feedback.preference_files import read_preferences
+from graftlab.annotation.feedback.preferences import Gathered, home_preferences
+from graftlab.annotation.rating import raters
+from graftlab.annotation.storage.schema import Output
+from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.items import Item

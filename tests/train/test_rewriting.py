@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 from mock_endpoint import Said, prompt_of, serving
 
-from graftlab.annotation.preference_files import read_preferences
+from graftlab.annotation.feedback.preference_files import read_preferences
 from graftlab.cli import main
 from graftlab.engine.canvas import Anchor, parse_canvas
 from graftlab.engine.inventory import MOVES, STYLES

@@ -8,10 +8,10 @@ import pytest
 from playwright.sync_api import expect
 from studying import exercises, make_study, rate, rows_of, serving, wait_until, write_lines
 
-from graftlab.annotation.loading import load_records
-from graftlab.annotation.raters import set_link
-from graftlab.annotation.schema import Assignment, Output, Rating, StudyItem
-from graftlab.annotation.store import Store
+from graftlab.annotation.rating.raters import set_link
+from graftlab.annotation.storage.schema import Assignment, Output, Rating, StudyItem
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.loading import load_records
 from graftlab.engine.items import Item
 
 MARKUP = "<img src=x onerror=alert(1)> ${1+1} {{2}} **plain**"

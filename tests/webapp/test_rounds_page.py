@@ -2,9 +2,9 @@ from playwright.sync_api import expect
 from preferring import fake_round
 from studying import rows_of, serving
 
-from graftlab.annotation.schema import System
-from graftlab.annotation.starter_items import starter_items
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage.schema import System
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.starter_items import starter_items
 
 expect.set_options(timeout=60_000)
 

@@ -5,10 +5,10 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from studying import FakeHost, make_study, wait_until
 
-from graftlab.annotation.creation import create_study
-from graftlab.annotation.planning import plan_study
-from graftlab.annotation.saved_items import save_item
-from graftlab.annotation.store import Store
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.planning import plan_study
+from graftlab.annotation.study.saved_items import save_item
 from graftlab.engine.items import Item
 from graftlab.webapp.admin import add_admin_calls, admin_secret
 from graftlab.webapp.annotate import add_annotate_calls

@@ -1,0 +1,188 @@
+"""A study's ratings as sets of scores to measure agreement on. None tells a result by system."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, product
+from statistics import fmean, median, multimode
+from typing import get_args
+
+import numpy as np
+
+from graftlab.annotation.agreement.alpha import Metric
+from graftlab.annotation.agreement.figures import (
+    WINNER,
+    Agreement,
+    Figure,
+    Scores,
+    Trust,
+    measure,
+    numbered,
+)
+from graftlab.annotation.agreement.trust import trust
+from graftlab.annotation.judging.ratings import judge_ratings
+from graftlab.annotation.records import Choice, RaterRecord, RatingRecord, StudyRecords
+from graftlab.annotation.reporting.panels import PEOPLE, counted, judge_panels, people_panels
+from graftlab.annotation.rubric import OVERALL_SCORE, dimension_scores
+from graftlab.annotation.votes import scored_sides, verdict
+from graftlab.engine.canvas import Level
+
+CONFLICT = "ConflictScore"
+
+
+def study_agreement(records: StudyRecords, metric: Metric = "interval") -> list[Agreement]:
+    """Among the people, the judges and each judge's runs, then the people against each judge.
+
+    `metric` is for scores. The winner is always nominal.
+    """
+
+    def sets(panel: str, ratings: list[RatingRecord]) -> Iterator[Scores]:
+        for scores in _score_sets(ratings, records.systems, metric):
+            yield replace(scores, panel=panel)
+
+    people, judges = people_panels(records), judge_panels(records)
+    runs = {f"runs of {name}": _runs(records, judged[0].rater) for name, judged in judges.items()}
+    panels = people | {"judges": counted(records, "judge")} | runs
+    if len(judges) == 1 and (people or any(runs.values())):
+        del panels["judges"]  # it would only say "undefined"
+    rows = [measure(scores) for name in panels for scores in sets(name, panels[name])]
+    for (panel, rated), (judge, judged) in product(people.items(), judges.items()):
+        name, label = f"{panel} against {judge}", judged[0].rater.label
+        for scores in _overall_sets(rated, judged, metric):
+            row = measure(_against(replace(scores, panel=name), label))
+            rows.append(_by_rank_alone(row, trust(scores, label)))
+        for scores in sets(name, rated + judged):
+            if label in scores.rater_names and len(scores.rater_names) > 1:
+                rows.append(replace(measure(_against(scores, label)), trust=trust(scores, label)))
+    return rows
+
+
+def _runs(records: StudyRecords, judge: RaterRecord) -> list[RatingRecord]:
+    """Each run as a rater of its own, which shows how steady a judge is, not how right."""
+    own = [judged for judged in records.judgements if judged.rater == judge]
+    raters = {run: replace(judge, label=f"run {run}") for run in {judged.run for judged in own}}
+    apart = (replace(judged, rater=raters[judged.run]) for judged in own)
+    return list(judge_ratings(records.pairs, apart)) if len(raters) > 1 else []
+
+
+def _overall_sets(
+    people: list[RatingRecord], judged: list[RatingRecord], metric: Metric
+) -> Iterator[Scores]:
+    """People's totals with the single scores of a judge that used no rubric."""
+    for level in get_args(Level):
+        totals = [r for r in people if r.pair.level == level and scored_sides(r)]
+        singles = [r for r in judged if r.pair.level == level and r.overall]
+        if totals and singles:
+            ratings, outputs, sides = _by_output(totals + singles)
+            yield _scores(ratings, outputs, list(map(sum, sides)), level, OVERALL_SCORE, metric)
+
+
+def _by_rank_alone(row: Agreement, figures: Trust) -> Agreement:
+    reason = "the judge's scale is not the rubric's"
+    counts = row.metric, row.items, row.raters, row.scores, row.units
+    figures = replace(figures, alpha=Figure(), bias=Figure())
+    bare = Agreement(row.panel, row.level, row.dimension, None, *counts)
+    return replace(bare, reason=reason, reading=reason, trust=figures)
+
+
+def _score_sets(
+    ratings: list[RatingRecord], systems: Sequence[str], metric: Metric
+) -> Iterator[Scores]:
+    scored, by_systems = defaultdict(list), defaultdict(list)
+    for rating in ratings:
+        by_systems[rating.pair.first.system, rating.pair.second.system].append(rating)
+        if scored_sides(rating):
+            scored[rating.pair.level].append(rating)
+    for level in get_args(Level):
+        if scored[level]:
+            yield from _level_sets(scored[level], level, metric)
+    # Never pooled: which system tends to win would pass for agreement.
+    for both in combinations(systems, 2):
+        if compared := by_systems[both]:
+            choices = [get_args(Choice).index(verdict(rating)) for rating in compared]
+            pairs = [rating.pair.id for rating in compared]
+            winner = _scores(compared, pairs, choices, None, WINNER, "nominal")
+            yield replace(winner, systems=both)
+
+
+def _level_sets(ratings: list[RatingRecord], level: Level, metric: Metric) -> Iterator[Scores]:
+    each, outputs, sides = _by_output(ratings)
+    table = np.array(sides)
+    totals = _scores(each, outputs, table.sum(axis=1), level, "total", metric)
+    for dimension, values in dimension_scores(level, list(table.T)).items():
+        yield replace(totals, dimension=dimension, values=np.round(values, 9))
+    yield totals
+    if level == "L2":
+        once = list({(r.rater.label, r.pair.item): r for r in ratings}.values())
+        items = [rating.pair.item for rating in once]
+        conflicts = [sum(rating.conflict or ()) for rating in once]
+        yield _scores(once, items, conflicts, level, CONFLICT, metric)
+
+
+def _by_output(
+    ratings: list[RatingRecord],
+) -> tuple[list[RatingRecord], list[int], list[Sequence[float]]]:
+    """A judge's score of an output is in every pair that holds it, and must count once."""
+    each, outputs, sides = [], [], []
+    seen = set()
+    for rating in ratings:
+        both = scored_sides(rating) or [(score,) for score in rating.overall or ()]
+        for output, side in zip((rating.pair.first, rating.pair.second), both, strict=True):
+            if rating.rater.kind == "judge":
+                if (rating.rater.label, output.id) in seen:
+                    continue
+                seen.add((rating.rater.label, output.id))
+            each.append(rating)
+            outputs.append(output.id)
+            sides.append(side)
+    return each, outputs, sides
+
+
+def _scores(
+    ratings: list[RatingRecord],
+    units: Sequence[int | str],
+    values: Sequence[float],
+    level: Level | None,
+    dimension: str,
+    metric: Metric,
+) -> Scores:
+    groups, items = numbered([rating.pair.item for rating in ratings])
+    raters, names = numbered([rating.rater.label for rating in ratings])
+    return Scores(
+        level=level,
+        dimension=dimension,
+        metric=metric,
+        items=len(items),
+        units=numbered(units)[0],
+        groups=groups,
+        raters=raters,
+        rater_names=names,
+        values=np.array(values).round(9),  # equal means of runs must be equal
+    )
+
+
+def _against(scores: Scores, judge: str) -> Scores:
+    """Two raters: the judge, and the people's consensus on each unit that the judge rated."""
+    by_judge = scores.raters == scores.rater_names.index(judge)
+    given = defaultdict(list)
+    for unit, value in zip(scores.units[~by_judge], scores.values[~by_judge].tolist(), strict=True):
+        given[unit].append(value)
+    consensus = {unit: _consensus(values, scores.metric) for unit, values in given.items()}
+    shared = [i for i in np.flatnonzero(by_judge) if consensus.get(scores.units[i]) is not None]
+    units, groups = scores.units[shared], scores.groups[shared]
+    return replace(
+        scores,
+        items=len(np.unique(groups)),
+        units=np.tile(units, 2),
+        groups=np.tile(groups, 2),
+        raters=np.repeat([0, 1], len(shared)),
+        rater_names=[judge, PEOPLE],
+        values=np.array([*scores.values[shared], *(consensus[unit] for unit in units)]),
+    )
+
+
+def _consensus(values: list[float], metric: Metric) -> float | None:
+    if metric == "nominal":
+        leaders = multimode(values)
+        return leaders[0] if len(leaders) == 1 else None
+    return median(values) if metric == "ordinal" else fmean(values)

@@ -1,0 +1,1 @@
+"""The automatic checks, which are never rubric scores."""

@@ -1,0 +1,124 @@
+"""The names of the automatic measures, and their means and differences with intervals."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+import numpy as np
+
+from graftlab.annotation.bootstrap import interval, resample, wilson
+from graftlab.annotation.reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
+from graftlab.engine.canvas import Level
+
+OTHER_LEVEL = "other"
+LEVELS = (*get_args(Level), OTHER_LEVEL, ALL_LEVELS)
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A `share` runs from 0 to 1 and is shown in per cent. A `rate` is a share of outputs."""
+
+    title: str
+    decimals: int = 2
+    share: bool = False
+    rate: bool = False
+
+
+def _rate(title: str) -> Measure:
+    return Measure(title, 0, share=True, rate=True)
+
+
+CHECKS = {
+    "phrases": _rate("Phrases present"),
+    "style": _rate("Style recognised"),
+    "move": _rate("Move recognised"),
+    "bare_move": _rate("Move, no connective"),
+    "one_answer": _rate("One answer"),
+    "tag_leak": _rate("Tag leak"),
+    "truncated": _rate("Cut off"),
+    "repetition": Measure("Repetition", 1, share=True),
+    "text_loss": Measure("Text loss"),
+    "edge_loss": Measure("Edge loss"),
+    "relevance": Measure("Relevance", 3),
+}
+# What an experiment may ask for besides.
+MEASURES = {
+    "followed": _rate("Anchor followed"),
+    **CHECKS,
+    "span_loss": Measure("Span loss"),
+    "anchor_mass": Measure("Anchor Mass", 3),
+    "steps": Measure("Steps", 1),
+    "forwards": Measure("Rows", 1),
+    "seconds": Measure("Seconds"),
+}
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One output's values, by the names of MEASURES. Those that do not apply are absent."""
+
+    system: str
+    item: str
+    level: str
+    values: Mapping[str, float]
+
+
+def summarise(
+    outputs: Iterable[Measured],
+    systems: Sequence[str],
+    contrasts: Iterable[tuple[str, str]],
+    measures: Iterable[str] = CHECKS,
+    note: str = "",
+) -> Checks:
+    """By level. A difference uses the items on which both systems have the measure."""
+    names = list(measures)
+    rates = [name for name in names if MEASURES[name].rate]
+    rows: dict[tuple[str, str], dict[str, np.ndarray]] = defaultdict(dict)
+    for output in outputs:
+        row = np.array([output.values.get(name, np.nan) for name in names], float)
+        rows[output.system, output.level][output.item] = row
+    means, differences, contrasts = [], [], list(contrasts)
+    for level in LEVELS:
+        for system in systems:
+            means += [
+                CheckMean(system=system, level=level, **figure)
+                for figure in column_means(rows[system, level], names, rates)
+            ]
+        for first, second in contrasts:
+            ours, theirs = rows[first, level], rows[second, level]
+            leads = {item: ours[item] - theirs[item] for item in ours.keys() & theirs.keys()}
+            differences += [
+                CheckDifference(first=first, second=second, level=level, **figure)
+                for figure in column_means(leads, names, rates, paired=True)
+            ]
+    return Checks(means, differences, note)
+
+
+def column_means(
+    rows: Mapping[str, np.ndarray],
+    names: Sequence[str],
+    rates: Sequence[str] = (),
+    paired: bool = False,
+) -> Iterator[dict[str, Any]]:
+    """From a row for each item, with NaN where a measure does not apply."""
+    if not rows:
+        return
+    table = np.array([rows[item] for item in sorted(rows)])  # (items, measures)
+    known, values = np.isfinite(table).astype(float), np.nan_to_num(table)
+    with np.errstate(invalid="ignore"):
+        resampled = resample(lambda weights: (weights @ values) / (weights @ known), len(table))
+    for column, name in enumerate(names):
+        if items := int(known[:, column].sum()):
+            low, high = interval(resampled[:, column], items)
+            value = float(values[:, column].sum() / items)
+            if name in rates and low is not None and low == high:
+                low, high = _unanimous(value, items, paired)
+            yield {"measure": name, "value": value, "low": low, "high": high, "items": items}
+
+
+def _unanimous(value: float, items: int, paired: bool) -> tuple[float, float]:
+    """A clean sweep of a few items is no certainty: Wilson bounds the share that would differ."""
+    others = wilson(0, items)[1]
+    lowest = -1 if paired else 0
+    return value - others * (value - lowest), value + others * (1 - value)

@@ -1,0 +1,73 @@
+"""Automatic checks that need no model. None says whether an answer is true or good."""
+
+import re
+from collections.abc import Sequence
+
+from graftlab.annotation.checks import prose
+from graftlab.engine.canvas import Anchor, Canvas
+from graftlab.engine.generation import Segment, visible_text
+
+Values = dict[str, float]
+
+_NEW_TURN = re.compile(r"\b(Question|Answer|Q|A) ?\d*:")
+_FINISHED = re.compile(r"[.!?…。！？][\"'”’)\]*_]*\s*$")
+
+
+def text_checks(canvas: Canvas, segments: Sequence[Segment]) -> Values:
+    """A check that does not apply to the canvas is left out."""
+    written = prose.written(segments)
+    leaks = bool(prose.TAG.search(written)) or any(_echoes(written, a) for a in canvas.anchors)
+    may_ask = any(a.name == "rhetorical question" or a.kind == "style" for a in canvas.anchors)
+    drifts = bool(_NEW_TURN.search(written)) or ("?" in written and not may_ask)
+    values = {
+        "one_answer": bool(prose.words(written)) and not (leaks or drifts),
+        "tag_leak": leaks,
+        "repetition": _repeated_trigrams(visible_text(segments)),
+        "truncated": not _FINISHED.search(visible_text(segments)),
+    }
+    if held := _phrases_held(canvas, segments):
+        values["phrases"] = all(held)
+    return {name: float(value) for name, value in values.items()}
+
+
+def after_anchors(canvas: Canvas, segments: Sequence[Segment]) -> list[tuple[Anchor, str]]:
+    """Each anchor with the prose that it governs: all the prose, if its place is not marked."""
+    passages = prose.passages(segments)
+    if len(passages) != len(canvas.anchors):
+        passages = [prose.written(segments)] * len(canvas.anchors)
+    pairs = zip(canvas.anchors, passages, strict=True)
+    return [(anchor, prose.without_echo(passage, anchor)) for anchor, passage in pairs]
+
+
+def _echoes(text: str, anchor: Anchor) -> bool:
+    if anchor.kind == "include":
+        return bool(prose.include_echo(anchor).search(text))
+    return anchor.hidden and bool(prose.directive_echoes(text, anchor))
+
+
+def _phrases_held(canvas: Canvas, segments: Sequence[Segment]) -> list[bool]:
+    places = [i for i, segment in enumerate(segments) if segment.kind == "anchor"]
+    if len(places) != len(canvas.anchors):
+        places = [0] * len(canvas.anchors)
+    held = []
+    for anchor, place in zip(canvas.anchors, places, strict=True):
+        if anchor.kind == "include":
+            after = prose.without_echo(prose.written(segments[place:]), anchor)
+            held += [_holds(after, phrase) for phrase in anchor.phrases]
+        elif anchor.kind == "literal":
+            held.append(anchor.text.strip() in visible_text(segments))
+    return held
+
+
+def _holds(text: str, phrase: str) -> bool:
+    """Whole words in order, whatever the case and punctuation."""
+    wanted = " ".join(prose.words(phrase))
+    if not wanted or (not phrase.isascii() and phrase.casefold() in text.casefold()):
+        return phrase.casefold() in text.casefold()
+    return f" {wanted} " in f" {' '.join(prose.words(text))} "
+
+
+def _repeated_trigrams(text: str) -> float:
+    words = prose.words(text)
+    trigrams = list(zip(words, words[1:], words[2:], strict=False))
+    return 1 - len(set(trigrams)) / len(trigrams) if trigrams else 0.0

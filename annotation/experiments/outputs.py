@@ -1,0 +1,88 @@
+"""Outputs kept under a hash of all that they depend on, so that none is generated twice."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from graftlab.annotation.study.systems import Generator
+from graftlab.engine.generation import Generation, Request, Segment
+from graftlab.engine.ledger import Budget, Ledger, Reply, Tokens
+
+# Enough to batch rows of like length, and little to lose to a kill.
+_CHUNK = 32
+
+
+@dataclass(frozen=True)
+class _Kept(Generation):
+    record: dict[str, Any] = field(default_factory=dict)
+
+    def to_json(self) -> dict[str, Any]:
+        return dict(self.record)
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A system that has already answered. A study can be made from it with no model loaded."""
+
+    described: dict[str, Any]
+    records: dict[Request, dict[str, Any]]
+
+    def provenance(self) -> dict[str, Any]:
+        return self.described
+
+    def check(self, request: Request) -> None:
+        """It was checked when it was answered."""
+
+    def generate(self, requests: Sequence[Request]) -> list[Generation]:
+        answers: list[Generation] = []
+        for request in requests:
+            record = dict(self.records[request])
+            segments = tuple(Segment(**segment) for segment in record["segments"])
+            answers.append(_Kept(segments, token_ids=tuple(record.pop("token_ids")), record=record))
+        return answers
+
+
+class Shelf:
+    def __init__(self, path: Path) -> None:
+        self._ledger = Ledger(path, Budget())
+
+    def close(self) -> None:
+        self._ledger.close()
+
+    def replay(self, name: str, generator: Generator, requests: Sequence[Request]) -> Replay:
+        """Answers in a batch end together, so each is charged an equal share of the time."""
+        described = generator.provenance()
+        keys = {request: digest(described, astuple(request)) for request in requests}
+        missing = [request for request, key in keys.items() if self._get(key) is None]
+        with tqdm(desc=name, total=len(missing), unit="item", disable=not missing) as bar:
+            for start in range(0, len(missing), _CHUNK):
+                chunk, began = missing[start : start + _CHUNK], time.perf_counter()
+                answers = generator.generate(chunk)
+                seconds = (time.perf_counter() - began) / len(chunk)
+                for request, answer in zip(chunk, answers, strict=True):
+                    own = {"seconds": seconds, "token_ids": answer.token_ids}
+                    self._put(keys[request], answer.to_json() | own)
+                bar.update(len(chunk))
+        return Replay(described, {request: self._get(key) for request, key in keys.items()})
+
+    def once(self, key: str, work: Callable[[], Any]) -> Any:
+        if self._get(key) is None:
+            self._put(key, work())
+        return self._get(key)
+
+    def _get(self, key: str) -> Any:
+        found = self._ledger.reply(key)
+        return found and json.loads(found.text)
+
+    def _put(self, key: str, value: Any) -> None:
+        self._ledger.settle(Tokens(), key, Reply(json.dumps(value)))
+
+
+def digest(*values: Any) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

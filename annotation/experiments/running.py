@@ -1,0 +1,132 @@
+"""Run an experiment as ordinary studies: one, or one for each shape of its items."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sqlmodel import select
+
+from graftlab.annotation.experiments.cells import LOADING, Cell, label
+from graftlab.annotation.experiments.config import OF_ITEMS, Config
+from graftlab.annotation.experiments.items import choose_items, reshape
+from graftlab.annotation.experiments.outputs import Replay, Shelf, digest
+from graftlab.annotation.storage.schema import StudyItem
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.generating import generate_outputs
+from graftlab.annotation.study.planning import StudyPlan
+from graftlab.annotation.study.systems import SEED_RANGE, Generated, Generator, GeneratorFactory
+from graftlab.engine.errors import InputError
+from graftlab.engine.generation import Request
+from graftlab.engine.items import Item
+
+FOLDER = "experiments"
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What an experiment needs of its caller.
+
+    `open_at` is called with a quantization and a dtype. `span_loss` gives None where a system
+    or an item has none.
+    """
+
+    open_at: Callable[[str, str], GeneratorFactory]
+    span_loss: Callable[[Any, Item], float | None]
+    quantization: str = "auto"
+    dtype: str = "auto"
+
+    def open(self, system: Generated) -> Any:
+        options = dict(system.options)
+        precision = [options.pop(key, getattr(self, key)) or "none" for key in LOADING]
+        return self.open_at(*precision)(system.name, **options)
+
+
+def run_studies(
+    config: Config, cells: Sequence[Cell], items: Sequence[Item], home: Path, bench: Bench
+) -> list[str]:
+    """The names of the studies, which are closed and unblinded. Finished work is not repeated."""
+    adapters = [cell.system.options.get("adapter", "none") for cell in cells]
+    plans = _plans(config, cells, choose_items(config, items, adapters))
+    for notice in plans[0].notices():
+        log.warning(notice)
+    with Store(home, create=True) as store, closing(Shelf(home / FOLDER / "outputs.db")) as shelf:
+        return [
+            _make_study(store, config, plan, _answer(config, plan, shelf, bench)) for plan in plans
+        ]
+
+
+def _plans(config: Config, cells: Sequence[Cell], items: Sequence[Item]) -> list[StudyPlan]:
+    if config.varied not in OF_ITEMS:
+        return [StudyPlan(config.name, items, [cell.system for cell in cells])]
+    return [
+        StudyPlan(
+            f"{config.name}-{label(value)}",
+            [reshape(config, item, value) for item in items],
+            [cell.system for cell in cells if cell.value == value],
+        )
+        for value in config.values
+    ]
+
+
+def _answer(config: Config, plan: StudyPlan, shelf: Shelf, bench: Bench) -> dict[str, Replay]:
+    """A system at a time, so that only one precision of the backbone need be in memory."""
+    systems = [system for system in plan.systems if isinstance(system, Generated)]
+    return {s.name: _replay(config, plan.items, s, shelf, bench) for s in systems}
+
+
+def _replay(
+    config: Config, items: Sequence[Item], system: Generated, shelf: Shelf, bench: Bench
+) -> Replay:
+    generator: Generator = bench.open(system)
+    requests = [
+        Request(i.prompt, i.canvas, _seed(config, i.id) + system.seed_offset) for i in items
+    ]
+    for item, request in zip(items, requests, strict=True):
+        try:
+            generator.check(request)
+        except InputError as error:
+            raise InputError(f"Item {item.id!r}: {error}") from error
+    replay = shelf.replay(system.name, generator, requests)
+    if "span_loss" in config.measures:
+        for item, request in zip(items, requests, strict=True):
+            key = digest("span loss", replay.described, item.to_json())
+            loss = shelf.once(key, partial(bench.span_loss, generator, item))
+            replay.records[request]["span_loss"] = loss
+    return replay
+
+
+def _make_study(store: Store, config: Config, plan: StudyPlan, replays: dict[str, Replay]) -> str:
+    """Its name holds a hash of its content: another adapter or item makes another study."""
+    content = [
+        (name, replay.described, [record | {"seconds": 0} for record in replay.records.values()])
+        for name, replay in replays.items()
+    ]
+    name = (
+        f"{plan.name}-{digest(content, [item.to_json() for item in plan.items], config.seed)[:8]}"
+    )
+    with store.read() as session:
+        new = name not in lifecycle.study_names(session)
+    if new:
+        create_study(store, replace(plan, name=name))
+    # No person rates it blind, so its seeds need not be secret. Fixed ones let cells be shared.
+    with store.write() as session:
+        study = lifecycle.find_study(session, name)
+        for item in session.exec(select(StudyItem).where(StudyItem.study_id == study.id)):
+            item.seed = _seed(config, item.key)
+    deque(generate_outputs(store, name, lambda system, **_: replays[system]), maxlen=0)
+    lifecycle.set_closed(store, name, closed=True)
+    lifecycle.unblind(store, name)
+    return name
+
+
+def _seed(config: Config, item_id: str) -> int:
+    return int(digest(config.seed, item_id), 16) % SEED_RANGE

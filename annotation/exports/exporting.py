@@ -1,0 +1,169 @@
+"""Write a study to a folder: one sheet of ratings to analyse, and the tables to import back."""
+
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import select
+from sqlmodel import Session, col
+
+from graftlab.annotation.exports.files import (
+    MANIFEST,
+    TABLES,
+    ExportFormat,
+    Record,
+    columns_of,
+    references_of,
+    write_rows,
+)
+from graftlab.annotation.rubric import (
+    META_COMMENTARY,
+    OVERALL_SCORE,
+    conflict_criteria,
+    criteria,
+    level_and_move,
+)
+from graftlab.annotation.storage.schema import (
+    Assignment,
+    Judgement,
+    Output,
+    Rater,
+    Rating,
+    Study,
+    StudyItem,
+)
+from graftlab.annotation.storage.store import SCHEMA_VERSION, Store
+from graftlab.annotation.study.lifecycle import find_study
+from graftlab.engine.errors import InputError
+
+# What would tell a system from its code, or let the Compare tab reproduce an output.
+_TELLING = {
+    "system": ("recipe", "provenance"),
+    "item": ("seed",),
+    "output": ("seed", "segments", "token_ids", "details"),
+}
+_SCORE_KEYS = [*(criterion.key for criterion in criteria("L1-embed")), META_COMMENTARY]
+_SHEET_COLUMNS = [
+    *("item", "level", "move", "rater", "rater_kind", "excluded", "system_a", "system_b"),
+    *("choice", "winner", "flagged", "comment", "seconds", "revision", "rated_at", "sample"),
+    *(criterion.key for criterion in conflict_criteria()),
+    *(f"{side}_{key}" for side in "ab" for key in _SCORE_KEYS),
+    *("prompt", "canvas", "text_a", "text_b"),
+]
+_JUDGED_COLUMNS = [
+    *("item", "level", "move", "rater", "excluded", "system", "run", "missing", "comment"),
+    *(criterion.key for criterion in conflict_criteria()),
+    *(*_SCORE_KEYS, OVERALL_SCORE, "prompt", "canvas", "text"),
+]
+
+
+def export_study(store: Store, name: str | None, folder: Path, format: ExportFormat) -> Study:
+    """The folder appears whole or not at all. Until unblinding, systems are codes."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} already exists. Name a new or empty folder.")
+    with store.read() as session:
+        study = find_study(session, name)
+        tables = _read_tables(session, study)
+    if not study.unblinded_at:
+        _blind(tables)
+    counts = {table: len(rows) for table, rows in tables.items()}
+    tables["study"][0] |= {"schema_version": SCHEMA_VERSION, "row_counts": counts}
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        staging = Path(scratch)
+        (staging / "tables").mkdir()
+        write_rows(staging / f"ratings.{format}", _SHEET_COLUMNS, _sheet(tables))
+        if tables["judgement"]:
+            write_rows(staging / f"judgements.{format}", _JUDGED_COLUMNS, _judged_sheet(tables))
+        for table, rows in tables.items():
+            columns = columns_of(table) + (MANIFEST if table == "study" else [])
+            write_rows(staging / "tables" / f"{table}.{format}", [c.name for c in columns], rows)
+        for written in staging.iterdir():
+            shutil.move(written, folder)
+    return study
+
+
+def _read_tables(session: Session, study: Study) -> dict[str, list[Record]]:
+    """Rows are numbered from 1, so that an id tells nothing of when its row was made."""
+    items = select(col(StudyItem.id)).where(col(StudyItem.study_id) == study.id)
+    raters = select(col(Rater.id)).where(col(Rater.study_id) == study.id)
+    assignments = select(col(Assignment.id)).where(col(Assignment.rater_id).in_(raters))
+    belongs: dict[str, Any] = {
+        "study": col(Study.id) == study.id,
+        "output": col(Output.item_id).in_(items),
+        "assignment": col(Assignment.rater_id).in_(raters),
+        "judgement": col(Judgement.rater_id).in_(raters),
+        "rating": col(Rating.assignment_id).in_(assignments),
+    }
+    tables: dict[str, list[Record]] = {}
+    numbers: dict[str, dict[int, int]] = {}
+    for table, model in TABLES.items():
+        query = select(*columns_of(table))
+        own = belongs.get(table, query.selected_columns.get("study_id") == study.id)
+        order = (col(Output.item_id), col(Output.system_id)) if model is Output else ()
+        found = session.connection().execute(query.where(own).order_by(*order, col(model.id)))
+        tables[table] = [row._asdict() for row in found]
+        numbers[table] = {row["id"]: number for number, row in enumerate(tables[table], 1)}
+        for column, target in {"id": table, **references_of(table)}.items():
+            for row in tables[table]:
+                row[column] = row[column] and numbers[target][row[column]]
+    return tables
+
+
+def _blind(tables: dict[str, list[Record]]) -> None:
+    for table, columns in _TELLING.items():
+        for row in tables[table]:
+            row |= dict.fromkeys(columns)
+    for position, system in enumerate(tables["system"]):
+        system |= {"name": system["code"], "position": position}
+    for output in tables["output"]:
+        output["self_naming"] = output["self_naming"] and "yes"
+
+
+def _sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
+    """One row for each current rating of a study pair, with A and B as that rater saw them."""
+
+    def row(table: str, number: int) -> Record:
+        return tables[table][number - 1]
+
+    for rating in tables["rating"]:
+        assignment = row("assignment", rating["assignment_id"])
+        item, pair = row("item", assignment["item_id"]), row("pair", assignment["pair_id"])
+        current = assignment["state"] == "rated" and assignment["revision"] == rating["revision"]
+        if not current or item["role"] != "study":
+            continue
+        line = {**rating, **(assignment["conflict"] or {}), "rated_at": rating["created_at"]}
+        line |= _about(item, row("rater", assignment["rater_id"])) | {"sample": pair["sample"]}
+        order = ("first", "second") if assignment["first_on_left"] else ("second", "first")
+        for side, which in zip("ab", order, strict=True):
+            output = row("output", pair[f"{which}_id"])
+            system = row("system", output["system_id"])["name"]
+            scores = rating[f"{which}_scores"] or {}
+            line |= {f"system_{side}": system, f"text_{side}": output["text"]}
+            line |= {f"{side}_{key}": score for key, score in scores.items()}
+            if rating["choice"] == which:
+                line |= {"choice": side.upper(), "winner": system}
+        yield line
+
+
+def _judged_sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
+    """One row for each run of a judge on an output, or on an item's ConflictScore."""
+    for judged in tables["judgement"]:
+        line = judged | (judged["scores"] or {})
+        line |= _about(*(tables[table][judged[f"{table}_id"] - 1] for table in ("item", "rater")))
+        if judged["output_id"]:
+            output = tables["output"][judged["output_id"] - 1]
+            system = tables["system"][output["system_id"] - 1]
+            line |= {"system": system["name"], "text": output["text"]}
+        yield line
+
+
+def _about(item: Record, rater: Record) -> Record:
+    level, move = level_and_move(item["canvas"])
+    return {
+        **{"item": item["key"], "prompt": item["prompt"], "canvas": item["canvas"]},
+        **{"level": level, "move": move},
+        **{"rater": rater["label"], "rater_kind": rater["kind"], "excluded": rater["excluded"]},
+    }

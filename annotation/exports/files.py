@@ -1,0 +1,106 @@
+"""The tables of an export, and how their rows are written to and read from CSV or JSON Lines."""
+
+import csv
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Literal
+
+from sqlalchemy import JSON, Column, Integer
+from sqlmodel import AutoString
+
+from graftlab.annotation.storage import schema
+from graftlab.annotation.tables.reading import column_key, read_table
+from graftlab.engine.errors import InputError
+from graftlab.engine.textfiles import read_records
+
+ExportFormat = Literal["csv", "jsonl"]
+Record = dict[str, Any]
+
+# Each refers only to tables before it.
+TABLES: dict[str, type[schema.Row]] = {
+    "study": schema.Study,
+    "system": schema.System,
+    "item": schema.StudyItem,
+    "output": schema.Output,
+    "pair": schema.Pair,
+    "rater": schema.Rater,
+    "assignment": schema.Assignment,
+    "rating": schema.Rating,
+    "judgement": schema.Judgement,
+    "event": schema.Event,
+}
+# Secrets, and what an import works out again.
+_LEFT_OUT = {"study.open_link_hash", "rater.token_hash", "assignment.key", "pair.wanted"}
+
+# The study's row also says what an import must find, so that a cut-off file is noticed.
+MANIFEST: list[Column[Any]] = [Column("schema_version", Integer), Column("row_counts", JSON)]
+
+_FORMULA = re.compile(r"['\t\r\n]|\s*[=+\-@＝＋－＠]")
+
+
+def columns_of(table: str) -> list[Column[Any]]:
+    columns = TABLES[table].__table__.columns
+    return [column for column in columns if f"{table}.{column.name}" not in _LEFT_OUT]
+
+
+def references_of(table: str) -> dict[str, str]:
+    """The table that each referring column points to."""
+    return {c.name: key.column.table.name for c in columns_of(table) for key in c.foreign_keys}
+
+
+def write_rows(path: Path, names: Sequence[str], rows: Iterable[Record]) -> None:
+    as_csv = path.suffix == ".csv"
+    encoding = "utf-8-sig" if as_csv else "utf-8"  # Excel needs the mark to read UTF-8
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        if as_csv:
+            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+            writer.writerow(names)
+            writer.writerows([_to_cell(row.get(name)) for name in names] for row in rows)
+        else:
+            for row in rows:
+                print(_to_json({name: row.get(name) for name in names}), file=file)
+
+
+def read_rows(path: Path, columns: Sequence[Column[Any]]) -> Iterator[tuple[int, Record]]:
+    """Each row with its number in the file. Values are not yet checked."""
+    if path.suffix != ".csv":
+        yield from read_records(path)
+        return
+    table = read_table(path, [column.name for column in columns])
+    places = {column_key(name): index for index, name in enumerate(table.header)}
+    found = [(c, places[column_key(c.name)]) for c in columns if column_key(c.name) in places]
+    for number, cells in table.rows:
+        try:
+            yield number, {column.name: _from_cell(cells[i], column) for column, i in found}
+        except (ValueError, RecursionError) as error:
+            raise InputError(
+                f"{path}, row {number}: a cell is not valid JSON ({error}). Export it again."
+            ) from error
+
+
+def _to_json(value: Any) -> str:
+    # Some readers end a line at these separators, which JSON allows unescaped.
+    text = json.dumps(value, ensure_ascii=False, default=datetime.isoformat)
+    return re.sub("[\x85\u2028\u2029]", lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _to_cell(value: Any) -> Any:
+    if isinstance(value, dict | list):
+        return _to_json(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
+    # A spreadsheet would run such text as a formula. The apostrophe keeps it text.
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def _from_cell(cell: str, column: Column[Any]) -> Any:
+    if not cell and column.nullable:
+        return None
+    if isinstance(column.type, JSON):
+        return json.loads(cell)
+    if isinstance(column.type, AutoString):  # free text; the other strings are keywords
+        return cell.removeprefix("'")
+    return cell.strip().lower().replace(",", ".")

@@ -1,0 +1,198 @@
+"""Read an exported study back in. It is checked whole before any of it is stored."""
+
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError, create_model
+from sqlalchemy.exc import IntegrityError
+from sqlmodel import col
+
+from graftlab.annotation.exports.files import (
+    MANIFEST,
+    TABLES,
+    Record,
+    columns_of,
+    read_rows,
+    references_of,
+)
+from graftlab.annotation.rating.assignment import new_key, recount
+from graftlab.annotation.rubric import check_conflict, check_overall, check_scores, rubric_of
+from graftlab.annotation.storage.schema import Pair, Study
+from graftlab.annotation.storage.store import SCHEMA_VERSION, Store
+from graftlab.annotation.study.creation import check_name_is_free, insert_rows
+from graftlab.annotation.study.planning import check_name
+from graftlab.engine.canvas import Level, parse_canvas
+from graftlab.engine.errors import InputError
+
+# By table, then by the id that the export gave the row.
+_Tables = dict[str, dict[int, Record]]
+
+_STRICTER: dict[Any, Any] = {
+    int: Annotated[int, Field(ge=-(2**53), le=2**53)],
+    int | None: Annotated[int, Field(ge=-(2**53), le=2**53)] | None,
+    float: Annotated[float, Field(ge=0, allow_inf_nan=False)],
+    datetime: AwareDatetime,
+    datetime | None: AwareDatetime | None,
+}
+
+# What an export of schema version 1 lacks.
+_SINCE_VERSION_1: dict[str, Record] = {"pair": {"sample": "random"}}
+
+
+class _Manifest(BaseModel):
+    schema_version: int
+    row_counts: dict[str, int]
+
+
+def import_study(store: Store, folder: Path, name: str | None = None) -> str:
+    """Returns the study's name. Its raters need new links: an export holds none."""
+    tables = _read_tables(folder)
+    try:
+        _check_links(tables)
+        _check_ratings(tables)
+        _check_judgements(tables)
+    except InputError as error:
+        raise InputError(f"{folder} has been changed since it was exported: {error}") from error
+    [study] = tables["study"].values()
+    study["name"] = name or study["name"]
+    check_name(study["name"], "study")
+    for assignment in tables["assignment"].values():
+        assignment["key"] = new_key()
+    try:
+        with store.write() as session:
+            check_name_is_free(session, study["name"])
+            ids: dict[str, dict[int | None, int]] = {}
+            for table, model in TABLES.items():
+                rows = [row for _, row in sorted(tables[table].items())]
+                for column, target in references_of(table).items():
+                    for row in rows:
+                        row[column] = ids[target].get(row[column])
+                new_ids = insert_rows(session, model, rows)
+                ids[table] = {row["id"]: new for row, new in zip(rows, new_ids, strict=True)}
+            stored = session.get_one(Study, ids["study"][study["id"]])
+            recount(session, stored, col(Pair.study_id) == stored.id)
+    except IntegrityError as error:
+        raise InputError(f"{folder} repeats a row ({error.orig}). Export it again.") from error
+    return study["name"]
+
+
+def _read_tables(folder: Path) -> _Tables:
+    candidates = [folder / "tables" / f"study.{format}" for format in ("jsonl", "csv")]
+    first = next(filter(Path.is_file, candidates), None)
+    if not first:
+        raise InputError(
+            f"{folder} is not an export: it has no tables/study.csv or tables/study.jsonl. "
+            "Name the folder that `graftlab study export` wrote, unzipped."
+        )
+    manifests = [_validate(_Manifest, first, *row) for row in read_rows(first, MANIFEST)]
+    if len(manifests) != 1:
+        raise InputError(f"{first} must hold one study. Export it again.")
+    if manifests[0]["schema_version"] > SCHEMA_VERSION:
+        raise InputError(f"{folder} comes from a later release. Upgrade graftlab.")
+    first_version = manifests[0]["schema_version"] == 1
+    counts = ({"judgement": 0} if first_version else {}) | manifests[0]["row_counts"]
+    tables: _Tables = {}
+    for table in TABLES:
+        path, expected = first.with_stem(table), counts.get(table)
+        added = _SINCE_VERSION_1.get(table, {}) if first_version else {}
+        columns = [column for column in columns_of(table) if column.name not in added]
+        found = read_rows(path, columns) if expected != 0 else ()
+        rows = [_validate(_row_model(table), path, n, added | row) for n, row in found]
+        tables[table] = {row["id"]: row for row in rows}
+        if not len(rows) == len(tables[table]) == expected:
+            raise InputError(
+                f"{path} has {len(rows):,} rows with {len(tables[table]):,} ids, and was exported "
+                f"with {expected}. It was cut off or edited: export it again."
+            )
+    return tables
+
+
+@cache
+def _row_model(table: str) -> type[BaseModel]:
+    kinds = {c.name: TABLES[table].model_fields[c.name].annotation for c in columns_of(table)}
+    required: dict[str, Any] = {n: (_STRICTER.get(kind, kind), ...) for n, kind in kinds.items()}
+    return create_model(table, **required)
+
+
+def _validate(model: type[BaseModel], path: Path, number: int, row: Record) -> Record:
+    try:
+        return vars(model.model_validate(row))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = fault["loc"][0] if fault["loc"] else "text"
+        raise InputError(
+            f"{path}, row {number}, {where}: {fault['msg'].lower()}. Mend it, or export it again."
+        ) from error
+
+
+def _check_links(tables: _Tables) -> None:
+    for table, rows in tables.items():
+        for column, target in references_of(table).items():
+            for row in rows.values():
+                if row[column] is not None and row[column] not in tables[target]:
+                    raise InputError(f"{table} {row['id']} refers to a missing {target}.")
+    for pair in tables["pair"].values():
+        outputs = [tables["output"][pair[column]] for column in ("first_id", "second_id")]
+        systems = {output["system_id"] for output in outputs} - {None}
+        wanted = 2 if tables["item"][pair["item_id"]]["role"] == "study" else 0
+        if len(systems) != wanted or any(o["item_id"] != pair["item_id"] for o in outputs):
+            raise InputError(f"pair {pair['id']} is not two systems' outputs for its item.")
+    versions = {(row["assignment_id"], row["revision"]) for row in tables["rating"].values()}
+    for row in tables["assignment"].values():
+        if row["item_id"] != tables["pair"][row["pair_id"]]["item_id"]:
+            raise InputError(f"assignment {row['id']} names an item that is not its pair's.")
+        saved = row["revision"] or row["state"] == "rated"
+        if saved and (row["id"], row["revision"]) not in versions:
+            raise InputError(f"assignment {row['id']} has lost its rating.")
+
+
+def _check_ratings(tables: _Tables) -> None:
+    [study] = tables["study"].values()
+    rubrics = {n: rubric_of(parse_canvas(item["canvas"])) for n, item in tables["item"].items()}
+    for rating in tables["rating"].values():
+        assignment = tables["assignment"][rating["assignment_id"]]
+        scored_as = rubrics[assignment["item_id"]] if study["kind"] == "rubric" else None
+        counts = assignment["state"] == "rated" and assignment["revision"] == rating["revision"]
+        both = rating["first_scores"], rating["second_scores"]
+        try:
+            if not scored_as and both != (None, None):
+                raise InputError("its pair is rated by preference only, and takes no scores.")
+            if scored_as and counts:
+                for scores in both:
+                    _check_gates(scored_as, scores)
+                if scored_as[0] == "L2":
+                    check_conflict(assignment["conflict"])
+        except InputError as error:
+            raise InputError(f"rating {rating['id']}: {error}") from error
+
+
+def _check_judgements(tables: _Tables) -> None:
+    [study] = tables["study"].values()
+    seen = set()
+    for row in tables["judgement"].values():
+        rater, item = tables["rater"][row["rater_id"]], tables["item"][row["item_id"]]
+        output = tables["output"].get(row["output_id"])
+        by_rubric = study["kind"] == "rubric" and (rater["details"] or {}).get("format") == "rubric"
+        scored_as = rubric_of(parse_canvas(item["canvas"])) if by_rubric else None
+        fits = output["item_id"] == item["id"] if output else scored_as == ("L2", None)
+        which = rater["id"], item["id"], row["output_id"], row["run"]
+        try:
+            if rater["kind"] != "judge" or item["role"] != "study" or not fits or which in seen:
+                raise InputError("it repeats another, or its judge, item and output do not fit.")
+            if (row["scores"] is None) != bool(row["missing"]):
+                raise InputError("it needs either scores or the reason that they are missing.")
+            if not row["missing"]:
+                if output and scored_as:
+                    _check_gates(scored_as, row["scores"])
+                else:
+                    (check_overall if output else check_conflict)(row["scores"])
+        except InputError as error:
+            raise InputError(f"judgement {row['id']}: {error}") from error
+        seen.add(which)
+
+
+def _check_gates(scored_as: tuple[Level, str | None], scores: Any) -> None:
+    if not check_scores(*scored_as, scores).items() >= scores.items():
+        raise InputError("its scores break the gate or the cap rule.")

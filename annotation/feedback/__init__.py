@@ -1,0 +1,1 @@
+"""From ratings to preferences, and the record of the rounds that they train."""

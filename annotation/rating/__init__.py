@@ -1,0 +1,1 @@
+"""The raters' side: links, assignment, blinding and saving."""

@@ -1,0 +1,1 @@
+"""The database: its tables, its two engines, and its copies."""

@@ -1,0 +1,1 @@
+"""Making a study, and what the experimenter does to it."""

@@ -1,0 +1,149 @@
+"""Make a study from items and systems, and pair up its outputs."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import combinations
+from random import SystemRandom
+from typing import Any
+
+from sqlalchemy import insert
+from sqlmodel import Session, col, select
+
+from graftlab.annotation.storage.schema import Output, Pair, Role, Row, Study, StudyItem, System
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.answers import Answer, self_naming, storable
+from graftlab.annotation.study.files import Exercise
+from graftlab.annotation.study.lifecycle import record, study_names
+from graftlab.annotation.study.planning import StudyPlan
+from graftlab.annotation.study.systems import (
+    SEED_RANGE,
+    Generated,
+    Generator,
+    GeneratorFactory,
+    Imported,
+)
+from graftlab.engine.errors import InputError
+from graftlab.engine.generation import Request
+from graftlab.engine.items import Item
+
+_secret = SystemRandom()
+
+
+def check_name_is_free(session: Session, name: str) -> None:
+    if name in study_names(session):
+        raise InputError(f"There is already a study named {name!r}. Choose another name.")
+
+
+def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None = None) -> None:
+    """Store the plan. Its generated systems' outputs come later, from `generate_outputs`.
+
+    Given `try_out`, a system or an item that would fail is refused before anything is stored.
+    """
+    with store.read() as session:
+        check_name_is_free(session, plan.name)  # before a model is loaded for nothing
+    for system in plan.systems:
+        if try_out and isinstance(system, Generated):
+            _check_items(try_out(system.name, **system.options), plan.items)
+    with store.write() as session:
+        check_name_is_free(session, plan.name)
+        study = Study(
+            name=plan.name,
+            kind=plan.kind,
+            purpose=plan.purpose,
+            raters_per_pair=plan.raters_per_pair,
+            item_count=len(plan.items),
+            instructions=storable(plan.instructions.strip()),
+        )
+        session.add(study)
+        session.flush()
+        item_ids = insert_rows(session, StudyItem, [_item_row(study, item) for item in plan.items])
+        dealt = _secret.sample(list(enumerate(plan.systems)), len(plan.systems))
+        for number, (position, system) in enumerate(dealt, 1):
+            row = {"study_id": study.id, "code": f"S{number}", "position": position}
+            [system_id] = insert_rows(
+                session, System, [{**row, "name": system.name, "recipe": system.recipe}]
+            )
+            if isinstance(system, Imported):
+                outputs = (
+                    output_row(system.answers[item.id], item, item_id, system_id, system.name)
+                    for item, item_id in zip(plan.items, item_ids, strict=True)
+                )
+                insert_rows(session, Output, outputs)
+        if all(isinstance(system, Imported) for system in plan.systems):
+            pair_up(session, study, col(Output.item_id).between(item_ids[0], item_ids[-1]))
+        for exercise in plan.practice:
+            _add_exercise(session, study, "practice", exercise)
+        for exercise in plan.checks:
+            _add_exercise(session, study, "check", exercise)
+        record(session, study, "Created")
+        if plan.left_out:
+            record(session, study, f"Left out items that trained a system: {len(plan.left_out)}")
+
+
+def output_row(
+    answer: Answer, item: Item, item_id: int, system_id: int, *own_names: str
+) -> dict[str, Any]:
+    words = self_naming(answer.text, f"{item.prompt}\n{item.canvas}", own_names)
+    return {**vars(answer), "item_id": item_id, "system_id": system_id, "self_naming": words}
+
+
+def pair_up(session: Session, study: Study, which_outputs: Any) -> None:
+    """Make every pair of the outputs, for each item. A pair that may name a model is held."""
+    query = select(Output.item_id, Output.id, System.code, Output.self_naming).join(System)
+    outputs = defaultdict(list)
+    ordered = query.where(which_outputs).order_by(col(Output.item_id), col(System.id))
+    for item_id, *output in session.exec(ordered):
+        outputs[item_id].append(output)
+    pairs = (
+        {
+            "study_id": study.id,
+            "item_id": item_id,
+            "first_id": first_id,
+            "second_id": second_id,
+            "matchup": f"{first_code}-{second_code}",
+            "held": bool(first_names or second_names),
+            "wanted": 0 if first_names or second_names else study.raters_per_pair,
+            "shuffle": _secret.randrange(SEED_RANGE),
+        }
+        for item_id, of_item in outputs.items()
+        for (first_id, first_code, first_names), (second_id, second_code, second_names) in (
+            combinations(of_item, 2)
+        )
+    )
+    insert_rows(session, Pair, pairs)
+
+
+def insert_rows(session: Session, table: type[Row], rows: Iterable[dict[str, Any]]) -> list[int]:
+    """Insert in bulk, and return the new ids in order. Every row must have the same keys."""
+    start = session.exec(select(table.id).order_by(col(table.id).desc()).limit(1)).first() or 0
+    numbered = [{**row, "id": start + offset} for offset, row in enumerate(rows, 1)]
+    if numbered:
+        session.connection().execute(insert(table), numbered)
+    return [row["id"] for row in numbered]
+
+
+def _check_items(generator: Generator, items: Iterable[Item]) -> None:
+    for item in items:
+        try:
+            generator.check(Request(item.prompt, item.canvas))
+        except InputError as error:
+            raise InputError(f"Item {item.id!r}: {error}") from error
+
+
+def _item_row(study: Study, item: Item) -> dict[str, Any]:
+    return {
+        "study_id": study.id,
+        "key": item.id,
+        "prompt": item.prompt,
+        "canvas": item.canvas,
+        "extra": dict(item.extra),
+        "seed": _secret.randrange(SEED_RANGE),
+    }
+
+
+def _add_exercise(session: Session, study: Study, role: Role, exercise: Exercise) -> None:
+    known = {"role": role, "answer": exercise.answer, "explanation": storable(exercise.explanation)}
+    [item_id] = insert_rows(session, StudyItem, [{**_item_row(study, exercise.item), **known}])
+    outputs = [{**vars(answer), "item_id": item_id} for answer in (exercise.first, exercise.second)]
+    first_id, second_id = insert_rows(session, Output, outputs)
+    session.add(Pair(study_id=study.id, item_id=item_id, first_id=first_id, second_id=second_id))

@@ -1,0 +1,119 @@
+"""Generate a study's outputs ahead of rating, in batches that can be stopped and resumed."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from sqlmodel import Session, col, select
+
+from graftlab.annotation.rating.assignment import awaiting_outputs
+from graftlab.annotation.storage.schema import Output, Study, StudyItem, System
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.answers import Answer
+from graftlab.annotation.study.creation import insert_rows, output_row, pair_up
+from graftlab.annotation.study.lifecycle import find_study
+from graftlab.annotation.study.systems import Generator, GeneratorFactory
+from graftlab.engine.canvas import parse_canvas
+from graftlab.engine.errors import InputError
+from graftlab.engine.generation import Request
+from graftlab.engine.items import Item
+from graftlab.engine.processes import process_count
+
+BATCH_ITEMS = 8  # for each process
+
+# A system's id, what it adds to each seed, and what generates for it.
+_Source = tuple[int, int, Generator]
+
+
+def generate_outputs(
+    store: Store, name: str | None, make_generator: GeneratorFactory
+) -> Iterator[tuple[int, int]]:
+    """Yield the items done and their total, at the start and after each batch is stored.
+
+    A batch's pairs can be rated at once. Batches start small, so that the first comes soon.
+    """
+    with store.read() as session:
+        study = find_study(session, name)
+        items = session.exec(awaiting_outputs(study).order_by(col(StudyItem.id))).all()
+        systems = session.exec(select(System).where(System.study_id == study.id)).all()
+    yield study.item_count - len(items), study.item_count
+    if not items:
+        return
+    sources = _open_sources(store, study, systems, make_generator)
+    done, size = 0, process_count()
+    while batch := items[done : done + size]:
+        _generate_batch(store, study, sources, batch)
+        done, size = done + len(batch), min(2 * size, BATCH_ITEMS * process_count())
+        yield study.item_count - len(items) + done, study.item_count
+
+
+def study_adapters(store: Store, name: str | None) -> list[Any]:
+    with store.read() as session:
+        study = find_study(session, name)
+        recipes = session.exec(select(System.recipe).where(System.study_id == study.id))
+        return [recipe["options"].get("adapter") for recipe in recipes if recipe]
+
+
+def _open_sources(
+    store: Store, study: Study, systems: Sequence[System], make_generator: GeneratorFactory
+) -> list[_Source]:
+    sources = [
+        (
+            system.id,
+            system.recipe["seed_offset"],
+            make_generator(system.name, **system.recipe["options"]),
+        )
+        # In the experimenter's order, so that no message or delay gives the codes away.
+        for system in sorted(systems, key=lambda system: system.position)
+        if system.recipe
+    ]
+    if not sources:
+        raise InputError(f"{study.name} came from a blind export, which cannot be resumed.")
+    provenances = {system_id: generator.provenance() for system_id, _, generator in sources}
+    with store.write() as session:
+        _check_still_there(session, study)
+        for system_id, provenance in provenances.items():
+            _pin_provenance(session, session.get_one(System, system_id), provenance)
+    return sources
+
+
+def _pin_provenance(session: Session, system: System, provenance: dict[str, Any]) -> None:
+    """One system's outputs all come from the same weights and settings."""
+    pinned = system.provenance
+    system.provenance = provenance
+    session.flush()
+    session.refresh(system)  # compare as stored: JSON has no tuples
+    for key, value in (pinned or {}).items():
+        if (current := system.provenance.get(key)) != value:
+            raise InputError(
+                f"The system {system.name!r} began with {key} {value}, and now has {current}. "
+                "Resume with the same model, quantization and adapter, or make a new study."
+            )
+
+
+def _generate_batch(
+    store: Store, study: Study, sources: Sequence[_Source], batch: Sequence[StudyItem]
+) -> None:
+    rows = [row for source in sources for row in _output_rows(source, batch)]
+    with store.write() as session:
+        _check_still_there(session, study)
+        # Another process may be resuming the same study.
+        waiting = awaiting_outputs(study).where(col(StudyItem.id).in_([item.id for item in batch]))
+        item_ids = [item.id for item in session.exec(waiting)]
+        insert_rows(session, Output, (row for row in rows if row["item_id"] in item_ids))
+        pair_up(session, study, col(Output.item_id).in_(item_ids))
+
+
+def _output_rows(source: _Source, batch: Sequence[StudyItem]) -> Iterator[dict[str, Any]]:
+    system_id, offset, generator = source
+    requests = [Request(item.prompt, item.canvas, (item.seed or 0) + offset) for item in batch]
+    for item, request, made in zip(batch, requests, generator.generate(requests), strict=True):
+        answer = Answer.from_generation(made, len(parse_canvas(item.canvas).anchors))
+        asked = Item(item.key, item.prompt, item.canvas)
+        yield {**output_row(answer, asked, item.id, system_id), "seed": request.seed}
+
+
+def _check_still_there(session: Session, study: Study) -> None:
+    """After a delete or a restore, the same ids may belong to another study."""
+    current = session.get(Study, study.id)
+    if not current or current.created_at != study.created_at:
+        raise InputError(f"{study.name} was removed while its outputs were being generated.")

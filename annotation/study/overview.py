@@ -1,0 +1,162 @@
+"""What the experimenter sees of a running study. Nothing here is a result by system."""
+
+from dataclasses import asdict, dataclass
+from math import comb
+from typing import Any
+
+from sqlalchemy import func
+from sqlalchemy import select as select_columns
+from sqlmodel import Session, col, select
+
+from graftlab.annotation.rating.assignment import awaiting_outputs
+from graftlab.annotation.storage.schema import (
+    Assignment,
+    Event,
+    Output,
+    Pair,
+    Rater,
+    Rating,
+    Study,
+    StudyItem,
+    System,
+)
+from graftlab.annotation.study.loading import read_records, with_current_rating
+from graftlab.annotation.study.rater_stats import disputed_items, rater_stats
+
+MAX_LISTED = 200
+
+
+@dataclass(frozen=True)
+class Progress:
+    """`ratings` counts up to each pair's quota. `raters_needed` is the fewest who can fill it."""
+
+    name: str
+    state: str
+    kind: str
+    purpose: str
+    items: int
+    generated: int
+    pairs: int
+    pairs_done: int
+    pairs_held: int
+    outputs_unmarked: int
+    ratings: int
+    ratings_wanted: int
+    raters_needed: int
+
+
+def state_of(study: Study) -> str:
+    return "unblinded" if study.unblinded_at else "closed" if study.closed_at else "open"
+
+
+def progress(session: Session, study: Study) -> Progress:
+    def count(query: Any) -> int:
+        return session.exec(select(func.count()).select_from(query.subquery())).one()
+
+    systems = select(System.id).where(System.study_id == study.id)
+    per_item = comb(count(systems), 2)
+    quota = study.raters_per_pair
+    filled = session.exec(
+        select(func.min(func.count(), quota))
+        .select_from(Assignment)
+        .join(Rater)
+        .join(StudyItem, col(StudyItem.id) == Assignment.item_id)
+        .where(Rater.study_id == study.id, Rater.kind == "person", ~col(Rater.excluded))
+        .where(Assignment.state == "rated", StudyItem.role == "study")
+        .group_by(col(Assignment.pair_id))
+    ).all()
+    outputs = select(Output.id).where(col(Output.system_id).in_(systems))
+    return Progress(
+        name=study.name,
+        state=state_of(study),
+        kind=study.kind,
+        purpose=study.purpose,
+        items=study.item_count,
+        generated=study.item_count - count(awaiting_outputs(study)),
+        pairs=study.item_count * per_item,
+        pairs_done=filled.count(quota),
+        pairs_held=count(select(Pair.id).where(Pair.study_id == study.id, Pair.held)),
+        outputs_unmarked=count(outputs.where(col(Output.marks).is_(None))),
+        ratings=sum(filled),
+        ratings_wanted=study.item_count * per_item * quota,
+        raters_needed=per_item * quota,
+    )
+
+
+def overview(session: Session, study: Study) -> dict[str, Any]:
+    records = read_records(session, study)
+    raters = session.exec(select(Rater).where(Rater.study_id == study.id))
+    linked = {rater.id for rater in raters if rater.token_hash}
+    checks = _checks(session, study)
+    disputes = disputed_items(records)
+    prompts = select(StudyItem.key, StudyItem.prompt).where(
+        StudyItem.study_id == study.id,
+        StudyItem.role == "study",
+        col(StudyItem.key).in_([dispute.item for dispute in disputes]),
+    )
+    prompt_of = dict(session.exec(prompts).all())
+    events = select(Event).where(Event.study_id == study.id).order_by(col(Event.id))
+    return {
+        "has_open_link": study.open_link_hash is not None,
+        "raters": [
+            {
+                **asdict(stats),
+                "has_link": stats.rater.id in linked,
+                "checks": checks.get(stats.rater.id),
+            }
+            for stats in rater_stats(records)
+        ],
+        "disputes": [
+            {**asdict(dispute), "prompt": prompt_of[dispute.item]} for dispute in disputes
+        ],
+        "held": held_outputs(session, study)[:MAX_LISTED],
+        "remarks": _remarks(session, study),
+        "log": [{"at": e.created_at.isoformat(), "action": e.action} for e in session.exec(events)],
+    }
+
+
+def held_outputs(session: Session, study: Study) -> list[dict[str, str]]:
+    held = select(Pair.item_id).where(Pair.study_id == study.id, Pair.held)
+    query = (
+        select(StudyItem.key, Output.self_naming, Output.text)
+        .where(Output.item_id == StudyItem.id, col(StudyItem.id).in_(held))
+        .where(Output.self_naming != "")
+        .order_by(col(StudyItem.id), col(Output.text))
+    )
+    return [{"item": key, "words": words, "text": text} for key, words, text in session.exec(query)]
+
+
+def _checks(session: Session, study: Study) -> dict[int, dict[str, int]]:
+    """By rater. The first answer counts, and a skipped check is not passed."""
+    query = (
+        select_columns(
+            col(Assignment.rater_id),
+            func.count().filter(col(Rating.choice) == StudyItem.answer),
+            func.count(),
+        )
+        .where(col(StudyItem.study_id) == study.id, col(StudyItem.role) == "check")
+        .where(col(Assignment.item_id) == StudyItem.id)
+        .where(col(Rating.assignment_id) == Assignment.id, col(Rating.revision) == 1)
+        .group_by(col(Assignment.rater_id))
+    )
+    rows = session.connection().execute(query)
+    return {rater: {"passed": passed, "seen": seen} for rater, passed, seen in rows}
+
+
+def _remarks(session: Session, study: Study) -> list[dict[str, Any]]:
+    """The latest flags and comments, flags first, with those left on a skip."""
+    query = (
+        with_current_rating(
+            col(StudyItem.key).label("item"),
+            col(Rater.label).label("rater"),
+            Assignment.state,
+            Rating.flagged,
+            Rating.comment,
+        )
+        .join(Rater, col(Rater.id) == Assignment.rater_id)
+        .join(StudyItem, col(StudyItem.id) == Assignment.item_id)
+        .where(Rater.study_id == study.id, col(Rating.flagged) | (col(Rating.comment) != ""))
+        .order_by(col(Rating.flagged).desc(), col(Rating.id).desc())
+        .limit(MAX_LISTED)
+    )
+    return [row._asdict() for row in session.connection().execute(query)]

@@ -1,0 +1,33 @@
+"""Comparisons kept for a later study, which generates their outputs afresh."""
+
+from sqlalchemy import delete, func
+from sqlmodel import Session, col, select
+
+from graftlab.annotation.storage.schema import SavedItem
+from graftlab.annotation.storage.store import Store
+from graftlab.engine.errors import InputError
+from graftlab.engine.items import Item
+
+MAX_SAVED = 10_000
+
+
+def save_item(store: Store, item: Item) -> None:
+    """Saving the same prompt and canvas again changes nothing."""
+    with store.write() as session:
+        same = (col(SavedItem.prompt) == item.prompt) & (col(SavedItem.canvas) == item.canvas)
+        if session.exec(select(SavedItem.id).where(same | (col(SavedItem.key) == item.id))).first():
+            return
+        if session.exec(select(func.count()).select_from(SavedItem)).one() >= MAX_SAVED:
+            raise InputError(f"{MAX_SAVED:,} items are saved. Remove some in the Admin tab.")
+        extra = dict(item.extra)
+        session.add(SavedItem(key=item.id, prompt=item.prompt, canvas=item.canvas, extra=extra))
+
+
+def saved_items(session: Session) -> list[Item]:
+    rows = session.exec(select(SavedItem).order_by(col(SavedItem.id)))
+    return [Item(row.key, row.prompt, row.canvas, row.extra or {}) for row in rows]
+
+
+def remove_saved_item(store: Store, key: str) -> None:
+    with store.write() as session:
+        session.execute(delete(SavedItem).where(col(SavedItem.key) == key))

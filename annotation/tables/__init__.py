@@ -1,0 +1,1 @@
+"""Tables of scores, as people save them."""
