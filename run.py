@@ -36,17 +36,28 @@ def install_browser() -> None:
     names = ("chromium", "chromium-browser", "google-chrome")
     if os.environ.get("GRAFTLAB_BROWSER") or any(map(shutil.which, names)):
         return
-    if Path("/etc/debian_version").exists() and os.geteuid() == 0:
-        subprocess.run(["apt-get", "update", "-q"], check=True)
-        subprocess.run(["apt-get", "install", "-qy", "chromium"], check=True)
-    else:
+    if not install_from_debian("chromium"):
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
+
+
+def install_postgres() -> None:
+    """The tests start a server of their own. Where they find none, they skip those that need it."""
+    if not (shutil.which("initdb") or list(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
+        install_from_debian("postgresql")
+
+
+def install_from_debian(package: str) -> bool:
+    if able := Path("/etc/debian_version").exists() and os.geteuid() == 0:
+        subprocess.run(["apt-get", "update", "-q"], check=True)
+        subprocess.run(["apt-get", "install", "-qy", package], check=True)
+    return able
 
 
 def main(arguments: list[str]) -> None:
     if arguments[:1] == ["test"]:
         install("[dev]")
         install_browser()
+        install_postgres()
         os.chdir(ROOT)
         command = [PYTHON, "-m", "pytest", *arguments[1:]]
     else:

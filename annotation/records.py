@@ -110,3 +110,5 @@ class StudyRecords:
     pairs: tuple[PairRecord, ...]
     ratings: tuple[RatingRecord, ...]
     judgements: tuple[JudgementRecord, ...] = ()
+    erased_raters: int = 0
+    erased_after_unblinding: int = 0

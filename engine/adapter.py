@@ -21,7 +21,7 @@ import torch
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.checkpoint import read_config
 from graftlab.engine.errors import InputError
-from graftlab.engine.shipped import adapter_folder
+from graftlab.engine.shipped import CONFIG, WEIGHTS, adapter_folder
 
 _WEIGHT_NAME = re.compile(r"base_model\.model\.(?P<module>.+)\.lora_(?P<half>[AB])\.weight")
 _UNSUPPORTED = ("use_dora", "alora_invocation_tokens", "layer_replication", "fan_in_fan_out")
@@ -36,19 +36,18 @@ class Adapter:
 
 
 def weights_path(name: str | Path) -> Path:
-    folder = adapter_folder(name)
-    path = folder / "adapter_model.safetensors"
+    path = adapter_folder(name) / WEIGHTS
     if not path.is_file():
         raise InputError(
             f"There is no adapter at {name}. Use starter, none, or a folder that holds "
-            "adapter_config.json and adapter_model.safetensors."
+            f"{CONFIG} and {WEIGHTS}."
         )
     return path
 
 
 def load_adapter(backbone: Backbone, name: str | Path) -> Adapter:
     path = weights_path(name)
-    config = read_config(path.with_name("adapter_config.json"), f"The adapter {name}")
+    config = read_config(path.with_name(CONFIG), f"The adapter {name}")
     if config.get("peft_type") != "LORA" or any(config.get(key) for key in _UNSUPPORTED):
         raise InputError(f"The adapter {name} is not a plain LoRA. Train one with `train sft`.")
     content = path.read_bytes()

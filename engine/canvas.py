@@ -102,6 +102,10 @@ class Canvas:
         levels = {anchor.level for anchor in self.anchors}
         return levels.pop() if len(levels) == 1 else None
 
+    def check_gaps(self, cap: int) -> None:
+        if (widest := max(gap.tokens for gap in self.gaps)) > cap:
+            raise InputError(f"A gap of {widest} tokens is above the cap of {cap}. Shorten it.")
+
     def __str__(self) -> str:
         return "".join(_write(part) for part in self.parts)
 

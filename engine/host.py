@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from graftlab.engine.errors import InputError
@@ -31,6 +32,14 @@ class EngineHost:
                 self._status = {"state": "loading"}
                 self._settled.clear()
                 threading.Thread(target=self._load, name="load-engine", daemon=True).start()
+
+    def load_here(self, adapters: Iterable[str]) -> None:
+        """Load the model and these adapters too, at once and on this thread."""
+        self._load()
+        if self._engine is None:
+            raise InputError(self._status["error"])
+        for adapter in adapters:
+            self._engine.describe(adapter)
 
     def wait(self) -> "Engine":
         self.start()

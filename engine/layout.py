@@ -52,6 +52,7 @@ def lay_out(
     vocabulary: Vocabulary, prompt: str, canvas: Canvas, *, tags: bool = True, cap: int = 1024
 ) -> Layout:
     check_prompt(prompt)
+    canvas.check_gaps(cap)
     token_ids = vocabulary.encode_prompt(prompt)
     start = len(token_ids)
     typed = [_encode_typed(vocabulary, canvas.parts, i, tags) for i in range(len(canvas.parts))]
@@ -110,8 +111,6 @@ def _encode_typed(vocabulary: Vocabulary, parts: Sequence[Part], i: int, tags: b
 
 
 def _fit_gaps(wanted: list[int], taken: int, cap: int) -> list[int]:
-    if max(wanted) > cap:
-        raise InputError(f"A gap of {max(wanted)} tokens is above the cap of {cap}. Shorten it.")
     room, open_gaps = cap - taken, sum(size > 0 for size in wanted)
     if room < open_gaps:
         raise InputError(

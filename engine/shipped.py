@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+WEIGHTS, CONFIG = "adapter_model.safetensors", "adapter_config.json"
+
 _STARTER = Path(__file__).parent / "starter"
 SHIPPED = {"starter": _STARTER, "starter-sft": _STARTER / "sft"}
 

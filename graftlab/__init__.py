@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from graftlab.engine.generation import Generation
     from graftlab.engine.sampler import Sampler
 
+__version__ = "0.1.0"
 __all__ = ["Engine", "Generation", "InputError", "Sampler", "adjusted_d2"]
 
 # Imported on first use, so that rating and agreement never load torch.

@@ -6,9 +6,19 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from importlib.metadata import version
 
-from graftlab.commands import agreement, bench, experiment, generate, probe, serve, study, train
+from graftlab import __version__
+from graftlab.commands import (
+    agreement,
+    bench,
+    experiment,
+    generate,
+    probe,
+    serve,
+    space,
+    study,
+    train,
+)
 from graftlab.engine.errors import InputError
 
 
@@ -16,9 +26,9 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="graftlab", description="Try, rate and train anchored masked diffusion models."
     )
-    parser.add_argument("--version", action="version", version=version("graftlab"))
+    parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (serve, generate, probe, bench, train, study, agreement, experiment):
+    for module in (serve, generate, probe, bench, train, study, agreement, experiment, space):
         module.register(commands)
     return parser
 

@@ -8,12 +8,12 @@ import os
 import random
 import subprocess
 import sys
-import tempfile
 import time
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+from app_client import scratch_home
 from sqlalchemy import insert
 
 from graftlab.annotation.rubric import Criterion, conflict_criteria, criteria
@@ -112,14 +112,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ratings", type=int, default=150_000)
     ratings = parser.parse_args().ratings
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_home() as folder:
         # In a process of its own: a child's peak memory starts from that of its parent.
-        writer = multiprocessing.Process(target=simulate, args=(Path(folder), ratings))
+        writer = multiprocessing.Process(target=simulate, args=(folder, ratings))
         writer.start()
         writer.join()
         print("| Source | Scores | Intervals | Seconds | Peak MB |\n|---|--:|--:|--:|--:|")
         for metric in ("interval", "ordinal"):
-            run(f"CSV, {metric}", Path(folder) / "scores.csv", "--metric", metric)
+            run(f"CSV, {metric}", folder / "scores.csv", "--metric", metric)
             run(f"Database, {metric}", "--home", folder, "--metric", metric)
 
 

@@ -1,11 +1,7 @@
 """Time rating: many raters saving at once while the model generates, and a large study's queue."""
 
 import argparse
-import http.client
-import json
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +9,8 @@ from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median, quantiles
-from typing import Any
+
+from app_client import Client, entry_for, running, scratch_home, serve_command
 
 from graftlab.annotation.rating import desk
 from graftlab.annotation.rating.raters import invite
@@ -24,6 +21,7 @@ from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import StudyPlan
 from graftlab.annotation.study.starter_items import starter_items
 from graftlab.annotation.study.systems import Imported
+from graftlab.webapp.secret import admin_secret
 
 RATERS, BURSTS, FETCHES = 50, 10, 200
 
@@ -39,33 +37,14 @@ def make_study(store: Store, pairs: int) -> list[str]:
     return list(invite(store, "rated", unnamed=RATERS).values())
 
 
-def entry_for(pair: dict[str, Any]) -> dict[str, Any]:
-    scores = {criterion["key"]: criterion["points"] for criterion in pair["criteria"]}
-    if "outputs" not in pair:
-        return {"key": pair["key"], "conflict": scores}
-    return {"key": pair["key"], "scores": {"A": scores, "B": scores}, "choice": "A"}
-
-
-def call(port: int, path: str, token: str, **fields: Any) -> Any:
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    headers = {"Content-Type": "application/json", "Authorization": f"Bearer {token}"}
-    connection.request("POST", f"/api/{path}", json.dumps(fields).encode(), headers)
-    response = connection.getresponse()
-    body = response.read()
-    connection.close()
-    if response.status != 200:
-        raise RuntimeError(f"{path}: {response.status} {body!r}")
-    return json.loads(body)
-
-
-def rate_in_bursts(port: int, token: str, together: threading.Barrier) -> list[float]:
-    page, seconds = call(port, "rate/current", token, begin=True), []
+def rate_in_bursts(client: Client, token: str, together: threading.Barrier) -> list[float]:
+    page, seconds = client.call("rate/current", token, begin=True), []
     for _ in range(BURSTS):
         if "outputs" not in page["pair"]:
-            page = call(port, "rate/conflict", token, entry=entry_for(page["pair"]))
+            page = client.call("rate/conflict", token, entry=entry_for(page["pair"]))
         together.wait()
         start = time.perf_counter()
-        page = call(port, "rate/submit", token, entry=entry_for(page["pair"]))
+        page = client.call("rate/submit", token, entry=entry_for(page["pair"]))
         seconds.append(time.perf_counter() - start)
         together.wait()
     return seconds
@@ -74,24 +53,16 @@ def rate_in_bursts(port: int, token: str, together: threading.Barrier) -> list[f
 def crowd(home: Path, serve_options: list[str]) -> None:
     with Store(home, create=True) as store:
         tokens = make_study(store, 500)
-    command = [sys.executable, "-m", "graftlab", "serve", "--no-browser", "--port", "0"]
-    with subprocess.Popen(
-        [*command, "--home", str(home), *serve_options], stdout=subprocess.PIPE, text=True
-    ) as server:
-        try:
-            assert server.stdout
-            port = int(server.stdout.readline().rsplit(":")[-1])
-            secret = (home / "admin-secret").read_text().strip()
-            form = {"name": "busy", "kind": "rubric", "purpose": "evaluate", "items": "built-in"}
-            call(port, "admin/create", secret, form={**form, "raters_per_pair": 1})
-            together = threading.Barrier(RATERS, timeout=120)
-            with ThreadPoolExecutor(RATERS) as pool:
-                timed = pool.map(lambda token: rate_in_bursts(port, token, together), tokens)
-                milliseconds = [1000 * each for seconds in timed for each in seconds]
-            if not call(port, "admin/status", secret, name="busy")["job"]["running"]:
-                sys.exit("The generation ended before the raters did, so the times do not count.")
-        finally:
-            server.kill()
+    with running(serve_command(home, *serve_options)) as (_, client):
+        secret, _place = admin_secret(home)
+        form = {"name": "busy", "kind": "rubric", "purpose": "evaluate", "items": "built-in"}
+        client.call("admin/create", secret, form={**form, "raters_per_pair": 1})
+        together = threading.Barrier(RATERS, timeout=120)
+        with ThreadPoolExecutor(RATERS) as pool:
+            timed = pool.map(lambda token: rate_in_bursts(client, token, together), tokens)
+            milliseconds = [1000 * each for seconds in timed for each in seconds]
+        if not client.call("admin/status", secret, name="busy")["job"]["running"]:
+            sys.exit("The generation ended before the raters did, so the times do not count.")
     stored = len(load_records(home, "rated").ratings)
     print(
         f"{RATERS} raters at once, during generation: {stored} of {len(milliseconds)} stored; "
@@ -126,8 +97,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to `serve`.")
     parser.add_argument("benchmark", choices=["crowd", "queue"])
     arguments, options = parser.parse_known_args()
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_home() as scratch:
         if arguments.benchmark == "crowd":
-            crowd(Path(scratch), options)
+            crowd(scratch, options)
         else:
-            queue(Path(scratch))
+            queue(scratch)

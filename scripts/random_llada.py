@@ -10,6 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from graftlab.engine.families import LLADA
+from graftlab.engine.shipped import WEIGHTS
 
 # Layers, width, feed-forward width, vocabulary. `small` has 122M parameters, and its head is
 # 5% of a pass's arithmetic, where at 8B it is 7%.
@@ -58,7 +59,7 @@ def write_adapter(folder: Path, shape: str) -> Path:
             weights[f"{stem}.lora_A.weight"] = _random(_RANK, inputs, "cpu")
             weights[f"{stem}.lora_B.weight"] = _random(outputs, _RANK, "cpu") / 8
     folder.mkdir(parents=True, exist_ok=True)
-    save_file(weights, folder / "adapter_model.safetensors")
+    save_file(weights, folder / WEIGHTS)
     config = {"peft_type": "LORA", "r": _RANK, "lora_alpha": _RANK}
     (folder / "adapter_config.json").write_text(json.dumps(config))
     return folder

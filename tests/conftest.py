@@ -1,4 +1,5 @@
 import os
+import random
 import shutil
 from pathlib import Path
 
@@ -6,6 +7,10 @@ import pytest
 from hypothesis import settings
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+# A developer's own settings would point the tests at real data.
+for name in [name for name in os.environ if name.startswith(("GRAFTLAB_", "SPACE"))]:
+    if name != "GRAFTLAB_BROWSER":
+        del os.environ[name]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -42,6 +47,21 @@ def browser():
         chromium = playwright.chromium.launch(executable_path=path, args=quiet)
         yield chromium
         chromium.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from postgres_server import find_programs, running_postgres
+
+    if not (programs := find_programs()):
+        unavailable("no PostgreSQL: install it, and put initdb on the PATH")
+    with running_postgres(programs) as server:
+        yield server
+
+
+@pytest.fixture
+def chance():
+    return random.Random(0)
 
 
 @pytest.fixture(scope="session")

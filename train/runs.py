@@ -6,10 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from graftlab.annotation.feedback.rounds import FORMAT, RECORD, WEIGHTS, read_record
+from graftlab.annotation.feedback.rounds import FORMAT, RECORD, read_record
 from graftlab.engine.backbone import Backbone
 from graftlab.engine.checkpoint import read_config
 from graftlab.engine.errors import InputError
+from graftlab.engine.shipped import WEIGHTS
 from graftlab.engine.textfiles import write_text
 from graftlab.train.settings import Settings
 from graftlab.train.trainer_config import global_batch, read_trainer_flags, weight_settings

@@ -1,87 +1,57 @@
-"""The calls of the Admin tab. Every one of them needs the home's secret."""
+"""The calls of the Admin tab. Every one of them needs the secret."""
 
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from fastapi import FastAPI, Response
 from markdown_it import MarkdownIt
-from pydantic import Base64Bytes, BaseModel, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeInt
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from graftlab.annotation.agreement import layout as agreement_layout
 from graftlab.annotation.agreement.of_study import study_agreement
+from graftlab.annotation.copies.backups import back_up
+from graftlab.annotation.copies.snapshots import Snapshots
 from graftlab.annotation.exports.exporting import export_study
-from graftlab.annotation.exports.files import ExportFormat
+from graftlab.annotation.exports.files import ExportFormat, write_rows
 from graftlab.annotation.feedback.preferences import export_preferences
 from graftlab.annotation.feedback.round_studies import rounds_overview
-from graftlab.annotation.feedback.rounds import model_of_rounds, same_model
 from graftlab.annotation.formats import Format
-from graftlab.annotation.rating import raters
-from graftlab.annotation.records import StudyKind
+from graftlab.annotation.rating import crowd, raters
 from graftlab.annotation.reporting import report
-from graftlab.annotation.storage.backups import back_up
-from graftlab.annotation.storage.schema import Purpose
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
-from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.overview import overview, progress
-from graftlab.annotation.study.planning import against_parent, plan_study
 from graftlab.annotation.study.saved_items import remove_saved_item, saved_items
 from graftlab.annotation.study.systems import DEFAULT_SYSTEMS
 from graftlab.engine.errors import InputError
-from graftlab.engine.items import read_items
-from graftlab.webapp.api import Action, add_actions
+from graftlab.webapp.api import Action, bearer, route_to
+from graftlab.webapp.durability import durability
+from graftlab.webapp.hosting import on_space
 from graftlab.webapp.jobs import GenerationJobs
+from graftlab.webapp.rates import WRONG_SECRETS, Rates, visitor_of
+from graftlab.webapp.secret import admin_secret
+from graftlab.webapp.study_form import StudyForm, create_from_form
 
-SECRET_FILE = "admin-secret"
 MAX_BYTES = 64 * 2**20
 
 # Headings and tables only: no raw HTML, link or image can come through.
 _MARKDOWN = MarkdownIt("zero").enable(["heading", "table", "escape"])
 
 
-class Upload(BaseModel):
-    name: str
-    content: Base64Bytes
+def admin_route(jobs: GenerationJobs, rates: Rates, snapshots: Snapshots | None) -> Route:
+    secret = admin_secret(jobs.store.home)[0].encode()
 
-
-class StudyForm(BaseModel):
-    name: str
-    kind: StudyKind
-    purpose: Purpose
-    raters_per_pair: int
-    instructions: str = ""
-    items: Literal["built-in", "saved"] | Upload
-    limit: PositiveInt | None = None
-    systems: list[str] = []
-    round: PositiveInt | None = None
-    outputs: list[Upload] = []
-    practice: Upload | None = None
-    checks: Upload | None = None
-
-
-def admin_secret(home: Path) -> str:
-    """Made on first use, in a file that only its owner can read."""
-    path = home / SECRET_FILE
-    path.touch(mode=0o600)
-    if not (secret := path.read_text("utf-8-sig", errors="replace").strip()):
-        path.write_text(f"{(secret := secrets.token_urlsafe(24))}\n")
-    if len(secret) < 12 or not (secret.isascii() and secret.isprintable()):
-        raise InputError(f"{path} needs 12 or more ASCII characters. Delete it to get a new one.")
-    return secret
-
-
-def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
-    secret = admin_secret(jobs.store.home).encode()
-
-    def admit(token: str) -> tuple[Store]:
-        if not secrets.compare_digest(token.encode(), secret):
+    def admit(request: Request) -> tuple[Store]:
+        rates.check(WRONG_SECRETS, visitor_of(request))
+        if not secrets.compare_digest(bearer(request).encode(), secret):
+            rates.spend(WRONG_SECRETS, visitor_of(request))
             raise raters.AccessError("That is not this server's admin secret.")
         return (jobs.store,)
 
@@ -99,10 +69,23 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
         return {**asdict(found), "job": jobs.state(name)}
 
     def create(store: Store, form: StudyForm) -> list[str]:
-        return _create(jobs, form)
+        return create_from_form(jobs, form)
 
     def resume(store: Store, name: str) -> None:
         jobs.start(name)
+
+    def storage(store: Store) -> dict[str, Any] | None:
+        return durability(store, snapshots)
+
+    def backup(store: Store) -> str:
+        if not snapshots:
+            if on_space():
+                raise InputError("A backup would be wiped with this Space's disk. Export instead.")
+            return str(back_up(store))
+        snapshots.attempt()
+        if snapshots.problem:
+            raise InputError(snapshots.problem)
+        return str(snapshots.destination)
 
     actions: dict[str, Action] = {
         "home": home,
@@ -115,7 +98,11 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
         "results": _results,
         "report": _report,
         "export": _export,
-        "backup": _backup,
+        "storage": storage,
+        "backup": backup,
+        "crowd": _crowd,
+        "roster": _roster,
+        "erase": raters.erase,
         "invite": _invite,
         "link": raters.set_link,
         "exclude": raters.set_excluded,
@@ -125,64 +112,7 @@ def add_admin_calls(app: FastAPI, jobs: GenerationJobs) -> None:
         "delete": lifecycle.delete_study,
         "forget": remove_saved_item,
     }
-    add_actions(app, "admin", actions, admit, MAX_BYTES)
-
-
-def _create(jobs: GenerationJobs, form: StudyForm) -> list[str]:
-    home = jobs.store.home
-    systems = [*(against_parent(home, form.round) if form.round else ()), *form.systems]
-    generates = systems or not form.outputs
-    adapter = (generates and jobs.host.adapter) or "none"
-    model = jobs.host.status()["model"] if generates else None
-    with _uploads() as keep:
-        items = read_items(keep(form.items)) if isinstance(form.items, Upload) else None
-        if form.items == "saved":
-            with jobs.store.read() as session:
-                items = saved_items(session)
-        plan = plan_study(
-            form.name,
-            items,
-            systems=systems,
-            adapter=adapter,
-            home=home,
-            model=model,
-            outputs=[(Path(upload.name).stem, keep(upload)) for upload in form.outputs],
-            practice=keep(form.practice) if form.practice else None,
-            checks=keep(form.checks) if form.checks else None,
-            **form.model_dump(
-                include={"kind", "purpose", "raters_per_pair", "instructions", "limit"}
-            ),
-        )
-    if (needed := model_of_rounds(home, plan.adapters)) and not same_model(needed, model):
-        raise InputError(
-            f"That round was trained on {needed}, and this server has {model}. "
-            "Start it with that --model, or use `graftlab study create`."
-        )
-    create_study(jobs.store, plan, jobs.make_generator)
-    if generates:
-        jobs.start(plan.name)
-    return plan.notices()
-
-
-@contextmanager
-def _uploads() -> Iterator[Callable[[Upload], Path]]:
-    """Uploads become files for the readers, whose messages then use the names they came with."""
-    names: dict[Path, str] = {}
-    with tempfile.TemporaryDirectory() as folder:
-
-        def keep(upload: Upload) -> Path:
-            path = Path(folder) / f"{len(names)}.upload"
-            path.write_bytes(upload.content)
-            names[path] = upload.name
-            return path
-
-        try:
-            yield keep
-        except InputError as error:
-            message = str(error)
-            for path, name in names.items():
-                message = message.replace(str(path), name)
-            raise InputError(message) from error
+    return route_to("admin", actions, admit, MAX_BYTES)
 
 
 def _rounds(store: Store) -> list[dict[str, Any]]:
@@ -222,5 +152,13 @@ def _export(store: Store, name: str, format: ExportFormat) -> Response:
         return Response(archive.read_bytes(), media_type="application/zip")
 
 
-def _backup(store: Store) -> str:
-    return str(back_up(store))
+def _crowd(store: Store, name: str, consent: str, code: str, pairs: NonNegativeInt) -> None:
+    crowd.set_crowd(store, name, consent, code, pairs)
+
+
+def _roster(store: Store, name: str, format: ExportFormat) -> Response:
+    with store.read() as session, tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / f"raters.{format}"
+        rows = crowd.roster(session, lifecycle.find_study(session, name))
+        write_rows(path, crowd.ROSTER_COLUMNS, rows)
+        return Response(path.read_bytes())

@@ -2,57 +2,77 @@
 
 from typing import Any
 
-from fastapi import FastAPI
+from starlette.requests import Request
+from starlette.routing import Route
 
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating import desk, joining, raters
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.lifecycle import find_study, study_names
 from graftlab.annotation.study.planning import plan_study
 from graftlab.engine.errors import InputError
-from graftlab.webapp.api import Action, add_actions
+from graftlab.webapp.api import Action, bearer, route_to
+from graftlab.webapp.hosting import on_space
 from graftlab.webapp.jobs import GenerationJobs
+from graftlab.webapp.rates import JOINS, RATING_CALLS, Rates, visitor_of
 
 FIRST_STUDY = "first-study"
 FIRST_STUDY_ITEMS = 12
 MAX_BYTES = 2**16
 
+_RATING: dict[str, Action] = {
+    "current": desk.current,
+    "draft": desk.save_draft,
+    "conflict": desk.lock_conflict,
+    "submit": desk.submit,
+    "skip": desk.skip,
+    "history": desk.history,
+    "revisit": desk.revisit,
+    "join": joining.join,
+}
+_THIS_MACHINE = ("127.0.0.1", "::1", "localhost")
 
-def add_annotate_calls(app: FastAPI, jobs: GenerationJobs) -> None:
-    rating: dict[str, Action] = {
-        "current": desk.current,
-        "draft": desk.save_draft,
-        "conflict": desk.lock_conflict,
-        "submit": desk.submit,
-        "skip": desk.skip,
-        "history": desk.history,
-        "revisit": desk.revisit,
-        "join": raters.join,
-    }
-    add_actions(app, "rate", rating, lambda token: (jobs.store, token), MAX_BYTES)
-    first_run: dict[str, Action] = {"offer": _offer, "start": _start}
-    add_actions(app, "first-study", first_run, lambda _: (jobs,), MAX_BYTES)
+
+def annotate_routes(jobs: GenerationJobs, rates: Rates) -> list[Route]:
+    def admit(request: Request) -> tuple[Any, ...]:
+        token, visitor = bearer(request), visitor_of(request)
+        # With the address, since a whole crowd shares the open link.
+        rates.spend(RATING_CALLS, f"{visitor} {raters.token_hash(token)}")
+        if request.path_params["action"] == "join":
+            rates.spend(JOINS, visitor)
+        return jobs.store, token
+
     # Other studies are resumed from the Admin tab, which this one's rater may never have opened.
     with jobs.store.read() as session:
         exists = FIRST_STUDY in study_names(session)
         if jobs.available and exists and not find_study(session, FIRST_STUDY).closed_at:
             jobs.start(FIRST_STUDY)
+    first_run: dict[str, Action] = {"offer": _offer, "start": _start}
+    return [
+        route_to("rate", _RATING, admit, MAX_BYTES),
+        route_to("first-study", first_run, lambda request: (jobs, _is_local(request)), MAX_BYTES),
+    ]
 
 
-def _offer(jobs: GenerationJobs) -> dict[str, Any]:
+def _is_local(request: Request) -> bool:
+    proxied = on_space() or {"x-forwarded-for", "forwarded", "x-real-ip"} & set(request.headers)
+    return not proxied and {visitor_of(request), request.url.hostname} <= set(_THIS_MACHINE)
+
+
+def _offer(jobs: GenerationJobs, local: bool) -> dict[str, Any]:
     """Anyone may ask, so a job's error stays out: it can name a system."""
     with jobs.store.read() as session:
         empty = not study_names(session)
     state = jobs.state(FIRST_STUDY)
     return {
-        "can_start": empty and jobs.available,
+        "can_start": local and empty and jobs.available,
         "model": state.get("model"),
         "failed": bool(state.get("error")),
     }
 
 
-def _start(jobs: GenerationJobs) -> str:
-    """An empty home has nothing to protect, so this one study needs no secret."""
-    if not _offer(jobs)["can_start"]:
+def _start(jobs: GenerationJobs, local: bool) -> str:
+    """On an empty home, someone at the server's own machine needs no secret for this one study."""
+    if not _offer(jobs, local)["can_start"]:
         raise InputError("Studies are made in the Admin tab.")
     plan = plan_study(FIRST_STUDY, limit=FIRST_STUDY_ITEMS, adapter=jobs.host.adapter)
     create_study(jobs.store, plan)

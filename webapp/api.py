@@ -5,54 +5,76 @@ tell the page that a call failed.
 """
 
 import json
+import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fastapi import FastAPI, Request, Response
+from anyio import CapacityLimiter, to_thread
 from pydantic import ConfigDict, ValidationError, validate_call
-from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
 
 from graftlab.annotation.rating.raters import AccessError
 from graftlab.engine.errors import InputError
+from graftlab.webapp.rates import TooOftenError
 
 Action = Callable[..., Any]
 
+_THREADS = 40
+log = logging.getLogger(__name__)
 
-def add_actions(
-    app: FastAPI,
+
+class TooLargeError(InputError):
+    pass
+
+
+def route_to(
     group: str,
     actions: Mapping[str, Action],
-    admit: Callable[[str], tuple[Any, ...]],
+    admit: Callable[[Request], tuple[Any, ...]],
     max_bytes: int,
-) -> None:
-    """`admit` turns a call's bearer token into the action's first arguments, or refuses it.
+) -> Route:
+    """`admit` turns a request into the action's first arguments, or refuses it.
 
     The body's fields are the other arguments, checked against the action's annotations.
     """
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
     checked = {name: validated(action) for name, action in actions.items()}
+    threads = CapacityLimiter(_THREADS)  # its own, so that no crowd in another tab holds it up
 
     async def call(request: Request) -> Response:
         try:
-            given = admit(request.headers.get("authorization", "").removeprefix("Bearer").strip())
+            given = admit(request)
             if not (action := checked.get(request.path_params["action"])):
                 return _reply({"error": "There is no such action. Reload the page."}, 404)
-            fields = await _read_body(request, max_bytes)
-            result = await run_in_threadpool(lambda: action(*given, **fields))
+            fields = _read_fields(await read_body(request, max_bytes))
+            result = await to_thread.run_sync(lambda: action(*given, **fields), limiter=threads)
         except ValidationError as error:
-            fault = error.errors()[0]
-            return _reply({"error": f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}."}, 400)
+            return refusal(first_fault(error))
         except InputError as error:
-            return _reply({"error": str(error)}, 403 if isinstance(error, AccessError) else 400)
-        except (OSError, ClientDisconnect) as error:
-            return _reply({"error": str(error)}, 503)
+            return refusal(error)
+        except ClientDisconnect:
+            return Response(status_code=408)
+        except OSError as error:
+            log.error("%s", error)
+            # The cause can name a path or the database's host.
+            cause = str(error) if group == "admin" else "The server cannot reach its database."
+            return _reply({"error": cause}, 503)
         return result if isinstance(result, Response) else _reply(result)
 
-    app.add_route(f"/api/{group}/{{action}}", call, methods=["POST"])
+    return Route(f"/api/{group}/{{action}}", call, methods=["POST"])
 
 
-async def _read_body(request: Request, max_bytes: int) -> dict[str, Any]:
+def bearer(request: Request) -> str:
+    return request.headers.get("authorization", "").removeprefix("Bearer").strip()
+
+
+async def read_body(request: Request, max_bytes: int) -> bytes:
+    """One that says that it is too large is refused unread."""
+    too_large = TooLargeError(f"This is over the limit of {max_bytes >> 10:,} kB. Send less.")
+    if int(request.headers.get("content-length", 0)) > max_bytes:
+        raise too_large
     # Another site's page cannot send this type without asking first, and nobody answers it.
     if not request.headers.get("content-type", "").startswith("application/json"):
         raise InputError("Send the call as application/json.")
@@ -60,7 +82,21 @@ async def _read_body(request: Request, max_bytes: int) -> dict[str, Any]:
     async for chunk in request.stream():
         body += chunk
         if len(body) > max_bytes:
-            raise InputError(f"This is over the limit of {max_bytes >> 10:,} kB. Send less.")
+            raise too_large
+    return bytes(body)
+
+
+def refusal(error: InputError) -> Response:
+    statuses = {AccessError: 403, TooLargeError: 413, TooOftenError: 429}
+    return _reply({"error": str(error)}, statuses.get(type(error), 400))
+
+
+def first_fault(error: ValidationError) -> InputError:
+    fault = error.errors()[0]
+    return InputError(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}.")
+
+
+def _read_fields(body: bytes) -> dict[str, Any]:
     try:
         fields = json.loads(body)
     except (ValueError, RecursionError):

@@ -3,38 +3,55 @@
 import os
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
-from fastapi import FastAPI, Request, Response
-from fastapi.responses import HTMLResponse
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route
 
+from graftlab.annotation.copies.snapshots import Snapshots
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.saved_items import save_item
 from graftlab.engine.host import EngineHost
-from graftlab.webapp.admin import add_admin_calls
-from graftlab.webapp.annotate import add_annotate_calls
+from graftlab.webapp.admin import admin_route
+from graftlab.webapp.annotate import annotate_routes
+from graftlab.webapp.gate import Gate
+from graftlab.webapp.hosting import on_zero_gpu
 from graftlab.webapp.jobs import GenerationJobs
+from graftlab.webapp.line import PLACES, Line
 from graftlab.webapp.page_assets import ASSETS, read_asset
+from graftlab.webapp.rates import Rates
 
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _RATING_PAGE_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'self'",
+    # A Space's page on the Hub shows the app in a frame.
+    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'self' https://huggingface.co",
     "Cache-Control": "no-cache",
+    "Referrer-Policy": "no-referrer",
 }
+_SESSIONS_KEPT = 200
 
 
-def build_app(store: Store, host: EngineHost | None) -> FastAPI:
+class App(NamedTuple):
+    """Gradio's page and its options, and the routes and gate that go in front of it."""
+
+    page: Any
+    options: dict[str, Any]
+    front: dict[str, Any]
+
+
+def build_app(store: Store, host: EngineHost | None, snapshots: Snapshots | None = None) -> App:
     """Without a host there is no Compare or Probe tab, and no model is loaded."""
-    app = FastAPI(openapi_url=None)
-    jobs = GenerationJobs(store, host)
-    add_annotate_calls(app, jobs)
-    add_admin_calls(app, jobs)
-    app.add_route("/rate", _rating_page)
-    app.add_route("/page/{name}", _asset)
-    return _mount_tabs(app, store, host)
-
-
-def _mount_tabs(app: FastAPI, store: Store, host: EngineHost | None) -> FastAPI:
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
+    jobs, rates = GenerationJobs(store, None if on_zero_gpu() else host), Rates()
+    routes = [*annotate_routes(jobs, rates), admin_route(jobs, rates, snapshots)]
+    routes += [Route("/rate", _rating_page), Route("/page/{name}", _asset)]
+    front = {"routes": routes, "middleware": [Middleware(Gate, rates)]}
+    return App(_tabs(store, host, rates), _options(store.home), front)
+
+
+def _tabs(store: Store, host: EngineHost | None, rates: Rates) -> Any:
     import gradio as gr
 
     from graftlab.webapp.compare import CompareTab
@@ -42,10 +59,11 @@ def _mount_tabs(app: FastAPI, store: Store, host: EngineHost | None) -> FastAPI:
 
     with gr.Blocks(title="graftlab", analytics_enabled=False) as page, gr.Tabs():
         if host:
+            shared = host, store.home, Line(), rates
             with gr.Tab("Compare"):
-                CompareTab(host, store.home, partial(save_item, store)).build()
+                CompareTab(*shared, partial(save_item, store)).build()
             with gr.Tab("Probe"):
-                ProbeTab(host, store.home).build()
+                ProbeTab(*shared).build()
         for name in ("annotate", "admin"):
             with gr.Tab(name.title()):
                 gr.HTML(
@@ -53,25 +71,31 @@ def _mount_tabs(app: FastAPI, store: Store, host: EngineHost | None) -> FastAPI:
                     js_on_load=read_asset("study_tab.js"),
                     apply_default_css=False,
                 )
+    page.queue(max_size=PLACES)
+    page.state_session_capacity = _SESSIONS_KEPT  # each keeps its last update
+    return page
+
+
+def _options(home: Path) -> dict[str, Any]:
+    from gradio import themes
+
     # The default's weight 600 comes with almost no letters, so bold text would mix two fonts.
-    font = gr.themes.LocalFont("Source Sans Pro", weights=(400, 700))
-    return gr.mount_gradio_app(
-        app,
-        page,
-        "/",
-        theme=gr.themes.Default(font=[font, "system-ui", "sans-serif"]),
-        head='<link rel="stylesheet" href="page/study.css">',
-        favicon_path=str(ASSETS / "study_icon.svg"),
-        footer_links=[],
+    font = themes.LocalFont("Source Sans Pro", weights=(400, 700))
+    return {
+        "theme": themes.Default(font=[font, "system-ui", "sans-serif"]),
+        "head": '<link rel="stylesheet" href="page/study.css">',
+        "favicon_path": str(ASSETS / "study_icon.svg"),
+        "footer_links": [],
         # Each of these would show a visitor something of others', or keep what they send.
-        run_history=False,
-        enable_monitoring=False,
-        show_error=False,
-        max_file_size=1,
-        blocked_paths=[str(store.home.resolve())],
-        ssr_mode=False,
-        mcp_server=False,
-    )
+        "run_history": False,
+        "enable_monitoring": False,
+        "show_error": False,
+        "max_file_size": 1,
+        "blocked_paths": [str(home.resolve())],
+        "ssr_mode": False,
+        "mcp_server": False,
+        "pwa": False,
+    }
 
 
 async def _rating_page(_: Request) -> Response:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,11 @@ from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
 from graftlab.engine.inventory import MOVES, STYLES
 from graftlab.engine.items import Item
-from graftlab.engine.sampler import DEFAULT_CFG_SCALE, DEFAULT_THRESHOLD, Sampler
-from graftlab.webapp.live import LiveTab, explain
+from graftlab.engine.sampler import DEFAULT_CFG_SCALE, DEFAULT_THRESHOLD, Sampler, check_seed
+from graftlab.webapp.line import Line
+from graftlab.webapp.live import LiveTab, Run, Update, explain, paced
 from graftlab.webapp.page_assets import read_asset
+from graftlab.webapp.rates import SAVES, Rates, visitor_of
 
 # The settings that the page offers. The length cap is not among them: it protects the server.
 SETTINGS = (
@@ -38,8 +41,10 @@ _SCRIPTS = (
 
 
 class CompareTab(LiveTab):
-    def __init__(self, host: EngineHost, home: Path, save: Callable[[Item], None]) -> None:
-        super().__init__(host, home)
+    def __init__(
+        self, host: EngineHost, home: Path, line: Line, rates: Rates, save: Callable[[Item], None]
+    ) -> None:
+        super().__init__(host, home, line, rates)
         self._save = save
 
     def build(self) -> None:
@@ -49,8 +54,8 @@ class CompareTab(LiveTab):
             "examples": json.loads(read_asset("compare_examples.json")),
         }
         script = [f"const catalogue = {json.dumps(catalogue)};", *map(read_asset, _SCRIPTS)]
-        styles, calls = ["compare.css", "canvas_editor.css"], [self.read_canvas, self.save_item]
-        self.mount("compare.html", styles, "\n".join(script), calls)
+        styles = ["compare.css", "canvas_editor.css"]
+        self.mount("compare.html", styles, "\n".join(script), [self.read_canvas, self.save_item])
 
     def engine_status(self, _: Any = None) -> dict[str, Any]:
         status = super().engine_status()
@@ -66,29 +71,35 @@ class CompareTab(LiveTab):
         except InputError as error:
             return explain(error)
 
-    def save_item(self, request: dict[str, Any]) -> dict[str, Any]:
+    def save_item(self, form: dict[str, Any], request: gr.Request) -> dict[str, Any]:
         try:
-            typed = [request["prompt"], request["canvas"]]
+            self._rates.spend(SAVES, visitor_of(request))
+            typed = [form["prompt"], form["canvas"]]
             digest = hashlib.sha256(json.dumps(typed).encode()).hexdigest()[:12]
             self._save(Item(f"saved-{digest}", *typed))
         except InputError as error:
             return explain(error)
         return {"saved": True}
 
-    def _updates(self, event: gr.EventData) -> Iterator[dict[str, Any]]:
-        item = Item("typed", event.prompt, event.canvas)
-        settings = {name: value for name, value in event.settings.items() if name in SETTINGS}
-        Sampler().but(**settings)  # Bad input should not wait for a download.
+    def _check(self, run: Run, item: Item) -> None:
+        check_seed(run.seed)
+        Sampler().but(**_offered(run.settings))
+
+    def _updates(self, run: Run) -> Iterator[Update]:
         engine = self._host.wait()
-        sides, sampler = self._sides(event.sides), engine.preset.but(**settings)
-        steps = engine.stream(item.prompt, item.canvas, sides, event.seed, sampler)
-        for snapshots in self._follow(event.run, steps):
-            yield {
-                "sides": [
-                    {**generation.to_json(), "gaps": gaps, "finished": finished}
-                    for generation, gaps, finished in snapshots
-                ]
-            }
+        sides, sampler = self._sides(run.sides), engine.preset.but(**_offered(run.settings))
+        with closing(engine.stream(run.prompt, run.canvas, sides, run.seed, sampler)) as steps:
+            for snapshots in paced(steps):
+                yield {
+                    "sides": [
+                        {**generation.to_json(), "gaps": gaps, "finished": finished}
+                        for generation, gaps, finished in snapshots
+                    ]
+                }
+
+
+def _offered(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if name in SETTINGS}
 
 
 def _describe(part: Part) -> dict[str, Any]:

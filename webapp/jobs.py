@@ -13,12 +13,13 @@ from graftlab.annotation.study.systems import Generator
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
 from graftlab.engine.systems import opener
+from graftlab.webapp.hosting import on_zero_gpu
 
 log = logging.getLogger(__name__)
 
 
 class GenerationJobs:
-    """`host` is None on a server that was started for rating only."""
+    """`host` is None on a server that was started for rating only, and on ZeroGPU."""
 
     def __init__(self, store: Store, host: EngineHost | None) -> None:
         self.store, self._host = store, host
@@ -33,6 +34,11 @@ class GenerationJobs:
 
     @property
     def host(self) -> EngineHost:
+        if self._host is None and on_zero_gpu():
+            raise InputError(
+                "ZeroGPU lends its GPU to a visitor's run only, so a study cannot be generated "
+                "here. Give it outputs from `graftlab generate --items`."
+            )
         if self._host is None:
             raise InputError(
                 "This server has no model. Start it without --rating-only, "

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from graftlab.annotation.feedback.rounds import WEIGHTS, base_model_of, list_rounds, same_model
+from graftlab.annotation.feedback.rounds import base_model_of, list_rounds, same_model
 from graftlab.engine.errors import InputError
 from graftlab.engine.families import DEFAULT_MODEL, GPU_MODEL
-from graftlab.engine.shipped import SHIPPED
+from graftlab.engine.shipped import SHIPPED, WEIGHTS
 
 # For the weights in NF4, with both sides of a comparison under way.
 _GPU_MODEL_BYTES = 8 * 10**9

@@ -8,37 +8,57 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from functools import partial, update_wrapper
+from functools import wraps
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
+from pydantic import BaseModel, Field, ValidationError
 
 from graftlab.annotation.feedback.rounds import adapter_hash, same_model
-from graftlab.engine.canvas import CanvasError
+from graftlab.engine.canvas import MAX_CHARACTERS, CanvasError, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.families import DEFAULT_MODEL, GPU_MODEL
 from graftlab.engine.host import EngineHost
+from graftlab.engine.items import Item
+from graftlab.engine.sampler import Sampler
+from graftlab.webapp.api import first_fault
+from graftlab.webapp.hosting import with_gpu
+from graftlab.webapp.line import Line
 from graftlab.webapp.lineup import adapters_for, gpu_has_room, training_commands
 from graftlab.webapp.page_assets import read_asset
+from graftlab.webapp.rates import RUNS, Rates, visitor_of
 
 if TYPE_CHECKING:
     from graftlab.engine.engine import Snapshot
 
-Steps = Generator[list["Snapshot"], None, None]
+Update = dict[str, Any]
 
-_RUNS_AT_ONCE = 4
 _SHORTEST_PAUSE, _CELLS_A_SECOND = 0.08, 1500
+# A waiting run says so this often, which is also when a closed tab is noticed.
+_WAITING_PAUSE = 0.5
 log = logging.getLogger(__name__)
+
+
+class Run(BaseModel):
+    """What a page asks for. `run` is its own name for it, and `sides` name adapters."""
+
+    run: str = Field(max_length=64)
+    prompt: Any
+    canvas: Any
+    seed: Any = 0
+    settings: dict[str, Any] = {}
+    sides: tuple[Any, Any] = (None, None)
 
 
 class LiveTab(ABC):
     """What a page can ask of the server. Each answer is a receipt or an `error`."""
 
-    def __init__(self, host: EngineHost, home: Path) -> None:
-        self._host, self._home = host, home
+    def __init__(self, host: EngineHost, home: Path, line: Line, rates: Rates) -> None:
+        self._host, self._home, self._line, self._rates = host, home, line, rates
         self._stopped: deque[Any] = deque(maxlen=1000)
+        self._work = with_gpu(self._explained_updates)
 
     def engine_status(self, _: Any = None) -> dict[str, Any]:
         if self._host.status()["state"] == "idle":
@@ -55,17 +75,19 @@ class LiveTab(ABC):
         self._stopped.append(str(request["run"])[:64])
         return {"stopped": True}
 
-    def stream(self, event: gr.EventData) -> Iterator[str]:
+    def stream(self, event: gr.EventData, request: gr.Request) -> Iterator[str]:
         """Each update is one string: Gradio's client is slow to follow a nested value."""
+        name = getattr(event, "run", None)
         try:
-            for update in self._updates(event):
-                yield json.dumps({"run": event.run, **update})
-        except InputError as error:
-            yield json.dumps({"run": event.run, **explain(error)})
+            with closing(self._in_turn(event, visitor_of(request))) as updates:
+                for update in takewhile(lambda _: name not in self._stopped, updates):
+                    yield json.dumps({"run": name, **update})
+        except (InputError, gr.Error) as error:  # ZeroGPU's refusals are Gradio's errors
+            yield json.dumps({"run": name, **explain(error)})
         except Exception:
             log.exception("A run failed.")
             failure = "The model failed. The server's log has the cause."
-            yield json.dumps({"run": event.run, "error": failure})
+            yield json.dumps({"run": name, "error": failure})
 
     def mount(
         self, html: str, styles: Sequence[str], script: str, calls: Sequence[Callable[..., Any]]
@@ -74,13 +96,9 @@ class LiveTab(ABC):
         page = gr.HTML(
             html_template=read_asset(html),
             css_template="".join(map(read_asset, styles)),
-            js_on_load=script,
+            js_on_load=f"const MAX_CHARACTERS = {MAX_CHARACTERS};\n{script}",
             apply_default_css=False,
-            # Gradio sets an attribute on each, which a bound method does not allow.
-            server_functions=[
-                update_wrapper(partial(call), call)
-                for call in (self.engine_status, self.stop_run, *calls)
-            ],
+            server_functions=list(map(_as_function, [self.engine_status, self.stop_run, *calls])),
         )
         # Updates go to a component of their own, because an update re-renders its component,
         # which would wipe what the user is typing.
@@ -89,18 +107,45 @@ class LiveTab(ABC):
             self.stream,
             outputs=channel,
             trigger_mode="multiple",
-            concurrency_limit=_RUNS_AT_ONCE,
+            concurrency_limit=None,  # the line decides
             show_progress="hidden",
             api_visibility="private",
         )
 
     @abstractmethod
-    def _updates(self, event: gr.EventData) -> Iterator[dict[str, Any]]:
+    def _check(self, run: Run, item: Item) -> None:
+        """Refuse what this tab can tell is wrong without the model."""
+
+    @abstractmethod
+    def _updates(self, run: Run) -> Iterator[Update]:
         """What the page is sent for the run that it asked for."""
 
-    def _follow(self, run: Any, steps: Steps) -> Iterator[list["Snapshot"]]:
-        with closing(steps):
-            yield from paced(takewhile(lambda _: run not in self._stopped, steps))
+    def _in_turn(self, event: gr.EventData, visitor: str) -> Generator[Update, None, None]:
+        self._rates.spend(RUNS, visitor)
+        try:
+            run = Run.model_validate(event, from_attributes=True)
+        except ValidationError as error:
+            raise first_fault(error) from error
+        # Bad input waits for no download and no line, and spends no GPU quota.
+        self._check(run, Item("", run.prompt, run.canvas))
+        parse_canvas(run.canvas).check_gaps(Sampler().max_length)
+        with self._line.place_for(visitor) as place:
+            self._host.start()
+            while self._host.status()["state"] in ("loading", "downloading"):
+                yield {"waiting": "Waiting for the model…"}
+                time.sleep(_WAITING_PAUSE)
+            self._host.wait()
+            self._sides(run.sides)
+            while not place.turn.wait(_WAITING_PAUSE):
+                yield {"waiting": f"Waiting for a turn. Runs in line: {len(self._line)}."}
+            yield from self._work(run)
+
+    def _explained_updates(self, run: Run) -> Iterator[Update]:
+        """ZeroGPU would pass on only an error's type."""
+        try:
+            yield from self._updates(run)
+        except InputError as error:
+            yield explain(error)
 
     def _adapters(self) -> dict[str, str]:
         adapters = {"none": "none", **adapters_for(self._home, self._host.model)}
@@ -133,6 +178,16 @@ class LiveTab(ABC):
         return {"untrained": model, "commands": training_commands(model)}
 
 
+def _as_function(method: Callable[..., Any]) -> Callable[..., Any]:
+    """Gradio sets an attribute on each, which a bound method does not allow."""
+
+    @wraps(method)
+    def function(*arguments: Any) -> Any:
+        return method(*arguments)
+
+    return function
+
+
 def paced(
     steps: Iterable[list["Snapshot"]], clock: Callable[[], float] = time.monotonic
 ) -> Iterator[list["Snapshot"]]:
@@ -149,7 +204,7 @@ def paced(
             due = clock() + max(_SHORTEST_PAUSE, cells / _CELLS_A_SECOND)
 
 
-def explain(error: InputError) -> dict[str, Any]:
+def explain(error: Exception) -> dict[str, Any]:
     if isinstance(error, CanvasError):
         return {"error": error.reason, "position": error.position}
-    return {"error": str(error)}
+    return {"error": str(getattr(error, "message", error))}

@@ -8,39 +8,117 @@ import socket
 import sys
 import threading
 import webbrowser
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import uvicorn
+from fastapi import FastAPI
 
+from graftlab.annotation.copies.destinations import open_destination
+from graftlab.annotation.copies.snapshots import Snapshots
 from graftlab.annotation.storage.store import Store
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
-from graftlab.webapp.admin import SECRET_FILE, admin_secret
-from graftlab.webapp.app import build_app
+from graftlab.webapp import secret
+from graftlab.webapp.app import App, build_app
+from graftlab.webapp.durability import durability
+from graftlab.webapp.hosting import on_space, on_zero_gpu
+from graftlab.webapp.lineup import adapters_for
+
+# A Space is reached only through the Hub's proxies, which have private addresses.
+_PRIVATE_NETWORKS = "127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 
 log = logging.getLogger(__name__)
 
 
-def serve(home: Path, address: str, port: int, host: EngineHost | None, browse: bool) -> None:
-    with _listen(address, port) as listener, Store(home, create=True) as store:
-        app = build_app(store, host)
-        if host:
-            host.start()
-        name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-        url = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}"
-        print(f"graftlab is at {url}", flush=True)
-        log.info("The Admin tab's secret is in %s", home / SECRET_FILE)
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which would otherwise end the process before its last snapshot."""
+
+
+def serve(
+    home: Path,
+    address: str,
+    port: int,
+    host: EngineHost | None,
+    browse: bool,
+    snapshots_at: str | None = None,
+    snapshot_minutes: float = 5,
+) -> None:
+    try:
+        with ExitStack() as stack:
+            listener = stack.enter_context(_listen(address, port))
+            store, snapshots = stack.enter_context(Store(home, create=True)), None
+            if host and on_zero_gpu():  # only on this thread does "cuda" work without a GPU
+                host.load_here(adapters_for(home, host.model).values())
+            signal.signal(signal.SIGTERM, _terminate)
+            if snapshots_at:
+                snapshots = Snapshots(store, open_destination(snapshots_at), snapshot_minutes)
+                stack.enter_context(snapshots.kept())
+            app = build_app(store, host, snapshots)
+            if host:
+                host.start()
+            if (kept := durability(store, snapshots)) and not kept["safe"]:
+                log.warning("%s", kept["text"])
+            (_launch if on_space() else _mount)(app, listener, home, browse)
+    except KeyboardInterrupt as stop:
+        # Python aborts if it shuts down around a thread that is inside torch.
+        atexit.register(os._exit, 0 if isinstance(stop, _Terminated) else 128 + signal.SIGINT)
+        raise
+
+
+def _terminate(*_: Any) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    raise _Terminated
+
+
+def _mount(app: App, listener: socket.socket, home: Path, browse: bool) -> None:
+    from gradio import mount_gradio_app
+
+    whole = mount_gradio_app(FastAPI(openapi_url=None, **app.front), app.page, "/", **app.options)
+    address, port = listener.getsockname()[:2]
+    url = _announce(address, port, home)
+    if browse and _has_display():
+        threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+    config = uvicorn.Config(whole, log_level="warning", timeout_graceful_shutdown=3)
+    uvicorn.Server(config).run([listener])
+
+
+def _launch(app: App, listener: socket.socket, home: Path, _browse: bool) -> None:
+    """By Gradio's own launch, into which ZeroGPU hooks its start."""
+    address, port = listener.getsockname()[:2]
+    listener.close()
+    os.environ.setdefault("FORWARDED_ALLOW_IPS", _PRIVATE_NETWORKS)
+    app.page.launch(
+        server_name=address,
+        server_port=port,
+        app_kwargs=app.front,
+        state_session_capacity=app.page.state_session_capacity,
+        prevent_thread_lock=True,
+        quiet=True,
+        **app.options,
+    )
+    try:
+        _announce(address, port, home)
+        app.page.server.thread.join()
+    finally:
+        app.page.close(verbose=False)
+
+
+def _announce(address: str, port: int, home: Path) -> str:
+    name = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
+    url = f"http://{f'[{name}]' if ':' in name else name}:{port}"
+    print(f"graftlab is at {url}", flush=True)
+    value, place = secret.admin_secret(home)
+    if place == secret.VARIABLE:
+        return url
+    if on_space():
+        log.warning("The Admin tab is locked until you set the secret %s.", secret.VARIABLE)
+    else:
+        log.info("The Admin tab's secret is in %s", place)
         if sys.stdout.isatty():  # a terminal, never a log
-            print(f"Admin secret: {admin_secret(home)}")
-        if browse and _has_display():
-            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
-        config = uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=3)
-        try:
-            uvicorn.Server(config).run([listener])
-        except KeyboardInterrupt:
-            # Python aborts if it shuts down around a thread that is inside torch.
-            atexit.register(os._exit, 128 + signal.SIGINT)
-            raise
+            print(f"Admin secret: {value}")
+    return url
 
 
 def _listen(address: str, port: int) -> socket.socket:

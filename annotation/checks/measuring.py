@@ -3,8 +3,8 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
-from typing import Any
 
+from sqlalchemy import Text, cast
 from sqlmodel import Session, col, select
 from tqdm import tqdm
 
@@ -88,9 +88,11 @@ def _outputs(session: Session, study: Study) -> Sequence[tuple[Output, StudyItem
 
 def _already_scored(session: Session) -> Iterator[tuple[str, Values]]:
     """Of every study, since experiments share outputs."""
-    stored: Any = col(Output.details)[STORED]
-    query = select(Output, StudyItem).join(StudyItem).where(stored.as_string().is_not(None))
-    return ((_key(o, item), (o.details or {})[STORED]) for o, item in session.exec(query))
+    # As text, since PostgreSQL's JSON operators fail on some escapes that details can hold.
+    mentioned = cast(Output.details, Text).contains(STORED)
+    for output, item in session.exec(select(Output, StudyItem).join(StudyItem).where(mentioned)):
+        if output.details and STORED in output.details:
+            yield _key(output, item), output.details[STORED]
 
 
 def _key(output: Output, item: StudyItem) -> str:

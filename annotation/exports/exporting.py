@@ -4,18 +4,11 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-
-from sqlalchemy import select
-from sqlmodel import Session, col
 
 from graftlab.annotation.exports.files import (
     MANIFEST,
-    TABLES,
     ExportFormat,
-    Record,
     columns_of,
-    references_of,
     write_rows,
 )
 from graftlab.annotation.rubric import (
@@ -25,16 +18,12 @@ from graftlab.annotation.rubric import (
     criteria,
     level_and_move,
 )
+from graftlab.annotation.storage.rows import Record, Tables, references_of, study_rows
 from graftlab.annotation.storage.schema import (
-    Assignment,
-    Judgement,
-    Output,
-    Rater,
-    Rating,
     Study,
-    StudyItem,
 )
-from graftlab.annotation.storage.store import SCHEMA_VERSION, Store
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
 from graftlab.annotation.study.lifecycle import find_study
 from graftlab.engine.errors import InputError
 
@@ -65,7 +54,8 @@ def export_study(store: Store, name: str | None, folder: Path, format: ExportFor
         raise InputError(f"{folder} already exists. Name a new or empty folder.")
     with store.read() as session:
         study = find_study(session, name)
-        tables = _read_tables(session, study)
+        tables = study_rows(session, study.id)
+    _renumber(tables)
     if not study.unblinded_at:
         _blind(tables)
     counts = {table: len(rows) for table, rows in tables.items()}
@@ -85,34 +75,18 @@ def export_study(store: Store, name: str | None, folder: Path, format: ExportFor
     return study
 
 
-def _read_tables(session: Session, study: Study) -> dict[str, list[Record]]:
-    """Rows are numbered from 1, so that an id tells nothing of when its row was made."""
-    items = select(col(StudyItem.id)).where(col(StudyItem.study_id) == study.id)
-    raters = select(col(Rater.id)).where(col(Rater.study_id) == study.id)
-    assignments = select(col(Assignment.id)).where(col(Assignment.rater_id).in_(raters))
-    belongs: dict[str, Any] = {
-        "study": col(Study.id) == study.id,
-        "output": col(Output.item_id).in_(items),
-        "assignment": col(Assignment.rater_id).in_(raters),
-        "judgement": col(Judgement.rater_id).in_(raters),
-        "rating": col(Rating.assignment_id).in_(assignments),
-    }
-    tables: dict[str, list[Record]] = {}
+def _renumber(tables: Tables) -> None:
+    """From 1, so that an id tells nothing of when its row was made."""
+    tables["output"].sort(key=lambda output: (output["item_id"], output["system_id"] or 0))
     numbers: dict[str, dict[int, int]] = {}
-    for table, model in TABLES.items():
-        query = select(*columns_of(table))
-        own = belongs.get(table, query.selected_columns.get("study_id") == study.id)
-        order = (col(Output.item_id), col(Output.system_id)) if model is Output else ()
-        found = session.connection().execute(query.where(own).order_by(*order, col(model.id)))
-        tables[table] = [row._asdict() for row in found]
-        numbers[table] = {row["id"]: number for number, row in enumerate(tables[table], 1)}
+    for table, rows in tables.items():
+        numbers[table] = {row["id"]: number for number, row in enumerate(rows, 1)}
         for column, target in {"id": table, **references_of(table)}.items():
-            for row in tables[table]:
+            for row in rows:
                 row[column] = row[column] and numbers[target][row[column]]
-    return tables
 
 
-def _blind(tables: dict[str, list[Record]]) -> None:
+def _blind(tables: Tables) -> None:
     for table, columns in _TELLING.items():
         for row in tables[table]:
             row |= dict.fromkeys(columns)
@@ -122,7 +96,7 @@ def _blind(tables: dict[str, list[Record]]) -> None:
         output["self_naming"] = output["self_naming"] and "yes"
 
 
-def _sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
+def _sheet(tables: Tables) -> Iterator[Record]:
     """One row for each current rating of a study pair, with A and B as that rater saw them."""
 
     def row(table: str, number: int) -> Record:
@@ -148,7 +122,7 @@ def _sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
         yield line
 
 
-def _judged_sheet(tables: dict[str, list[Record]]) -> Iterator[Record]:
+def _judged_sheet(tables: Tables) -> Iterator[Record]:
     """One row for each run of a judge on an output, or on an item's ConflictScore."""
     for judged in tables["judgement"]:
         line = judged | (judged["scores"] or {})

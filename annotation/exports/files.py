@@ -11,29 +11,19 @@ from typing import Any, Literal
 from sqlalchemy import JSON, Column, Integer
 from sqlmodel import AutoString
 
-from graftlab.annotation.storage import schema
+from graftlab.annotation.storage.rows import TABLES, Record
 from graftlab.annotation.tables.reading import column_key, read_table
 from graftlab.engine.errors import InputError
 from graftlab.engine.textfiles import read_records
 
 ExportFormat = Literal["csv", "jsonl"]
-Record = dict[str, Any]
 
-# Each refers only to tables before it.
-TABLES: dict[str, type[schema.Row]] = {
-    "study": schema.Study,
-    "system": schema.System,
-    "item": schema.StudyItem,
-    "output": schema.Output,
-    "pair": schema.Pair,
-    "rater": schema.Rater,
-    "assignment": schema.Assignment,
-    "rating": schema.Rating,
-    "judgement": schema.Judgement,
-    "event": schema.Event,
+# Secrets, who the raters are, and what an import works out again.
+_LEFT_OUT = {
+    *("study.open_link_hash", "study.completion_code", "rater.token_hash"),
+    *("rater.name", "rater.participant"),
+    *("rater.key", "assignment.key", "pair.wanted"),
 }
-# Secrets, and what an import works out again.
-_LEFT_OUT = {"study.open_link_hash", "rater.token_hash", "assignment.key", "pair.wanted"}
 
 # The study's row also says what an import must find, so that a cut-off file is noticed.
 MANIFEST: list[Column[Any]] = [Column("schema_version", Integer), Column("row_counts", JSON)]
@@ -44,11 +34,6 @@ _FORMULA = re.compile(r"['\t\r\n]|\s*[=+\-@＝＋－＠]")
 def columns_of(table: str) -> list[Column[Any]]:
     columns = TABLES[table].__table__.columns
     return [column for column in columns if f"{table}.{column.name}" not in _LEFT_OUT]
-
-
-def references_of(table: str) -> dict[str, str]:
-    """The table that each referring column points to."""
-    return {c.name: key.column.table.name for c in columns_of(table) for key in c.foreign_keys}
 
 
 def write_rows(path: Path, names: Sequence[str], rows: Iterable[Record]) -> None:

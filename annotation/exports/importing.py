@@ -11,17 +11,16 @@ from sqlmodel import col
 
 from graftlab.annotation.exports.files import (
     MANIFEST,
-    TABLES,
-    Record,
     columns_of,
     read_rows,
-    references_of,
 )
-from graftlab.annotation.rating.assignment import new_key, recount
+from graftlab.annotation.rating.assignment import recount
 from graftlab.annotation.rubric import check_conflict, check_overall, check_scores, rubric_of
+from graftlab.annotation.storage.rows import TABLES, Record, insert_study, references_of
 from graftlab.annotation.storage.schema import Pair, Study
-from graftlab.annotation.storage.store import SCHEMA_VERSION, Store
-from graftlab.annotation.study.creation import check_name_is_free, insert_rows
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
+from graftlab.annotation.study.creation import check_name_is_free
 from graftlab.annotation.study.planning import check_name
 from graftlab.engine.canvas import Level, parse_canvas
 from graftlab.engine.errors import InputError
@@ -37,8 +36,14 @@ _STRICTER: dict[Any, Any] = {
     datetime | None: AwareDatetime | None,
 }
 
-# What an export of schema version 1 lacks.
-_SINCE_VERSION_1: dict[str, Record] = {"pair": {"sample": "random"}}
+# The columns that each schema version added, with their values for an older export.
+_ADDED: dict[int, dict[str, Record]] = {
+    2: {"pair": {"sample": "random"}},
+    3: {
+        "study": {"consent": "", "pairs_per_rater": None},
+        "rater": {"consented_at": None, "erased_at": None},
+    },
+}
 
 
 class _Manifest(BaseModel):
@@ -58,23 +63,15 @@ def import_study(store: Store, folder: Path, name: str | None = None) -> str:
     [study] = tables["study"].values()
     study["name"] = name or study["name"]
     check_name(study["name"], "study")
-    for assignment in tables["assignment"].values():
-        assignment["key"] = new_key()
     try:
         with store.write() as session:
             check_name_is_free(session, study["name"])
-            ids: dict[str, dict[int | None, int]] = {}
-            for table, model in TABLES.items():
-                rows = [row for _, row in sorted(tables[table].items())]
-                for column, target in references_of(table).items():
-                    for row in rows:
-                        row[column] = ids[target].get(row[column])
-                new_ids = insert_rows(session, model, rows)
-                ids[table] = {row["id"]: new for row, new in zip(rows, new_ids, strict=True)}
-            stored = session.get_one(Study, ids["study"][study["id"]])
+            in_order = {table: [rows[n] for n in sorted(rows)] for table, rows in tables.items()}
+            stored = session.get_one(Study, insert_study(session, in_order))
             recount(session, stored, col(Pair.study_id) == stored.id)
     except IntegrityError as error:
-        raise InputError(f"{folder} repeats a row ({error.orig}). Export it again.") from error
+        cause = str(error.orig).partition("\n")[0]
+        raise InputError(f"{folder} repeats a row ({cause}). Export it again.") from error
     return study["name"]
 
 
@@ -89,14 +86,14 @@ def _read_tables(folder: Path) -> _Tables:
     manifests = [_validate(_Manifest, first, *row) for row in read_rows(first, MANIFEST)]
     if len(manifests) != 1:
         raise InputError(f"{first} must hold one study. Export it again.")
-    if manifests[0]["schema_version"] > SCHEMA_VERSION:
+    if (version := manifests[0]["schema_version"]) > SCHEMA_VERSION:
         raise InputError(f"{folder} comes from a later release. Upgrade graftlab.")
-    first_version = manifests[0]["schema_version"] == 1
-    counts = ({"judgement": 0} if first_version else {}) | manifests[0]["row_counts"]
+    later = [added for since, added in _ADDED.items() if since > version]
+    counts = ({"judgement": 0} if version == 1 else {}) | manifests[0]["row_counts"]
     tables: _Tables = {}
     for table in TABLES:
         path, expected = first.with_stem(table), counts.get(table)
-        added = _SINCE_VERSION_1.get(table, {}) if first_version else {}
+        added = {name: value for new in later for name, value in new.get(table, {}).items()}
         columns = [column for column in columns_of(table) if column.name not in added]
         found = read_rows(path, columns) if expected != 0 else ()
         rows = [_validate(_row_model(table), path, n, added | row) for n, row in found]

@@ -15,7 +15,7 @@ from graftlab.annotation.feedback.segmenting import segments_from_marks
 from graftlab.annotation.records import PairRecord, StudyRecords
 from graftlab.annotation.reporting.panels import counted
 from graftlab.annotation.storage.schema import Output, Pair, Study, StudyItem, System
-from graftlab.annotation.storage.store import DATABASE, Store
+from graftlab.annotation.storage.store import Store, has_database
 from graftlab.annotation.study.lifecycle import find_study
 from graftlab.annotation.study.loading import read_records
 from graftlab.engine.canvas import Canvas, parse_canvas
@@ -48,7 +48,7 @@ class Gathered:
 def home_preferences(home: Path, used: frozenset[str], judges: bool = False) -> Gathered:
     """Those of the closed `collect` studies, less the ones whose hash is in `used`."""
     gathered = Gathered()
-    if not (home / DATABASE).exists():
+    if not has_database(home):
         return gathered
     with Store(home) as store, store.read() as session:
         for study in session.exec(select(Study).order_by(col(Study.id))).all():

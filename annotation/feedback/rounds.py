@@ -17,12 +17,11 @@ from typing import Any
 from graftlab.engine.errors import InputError
 from graftlab.engine.families import DEFAULT_MODEL
 from graftlab.engine.items import Item
-from graftlab.engine.shipped import SHIPPED, adapter_folder
+from graftlab.engine.shipped import CONFIG, SHIPPED, WEIGHTS, adapter_folder
 from graftlab.engine.textfiles import read_text
 
 RECORD = "training.json"
 FORMAT = 1
-WEIGHTS = "adapter_model.safetensors"
 
 ROUND_NAME = re.compile(r"round-([1-9][0-9]*)")
 log = logging.getLogger(__name__)
@@ -169,7 +168,7 @@ def first_parent(model: str | None) -> str:
 
 
 def base_model_of(adapter: str | Path) -> str:
-    config = _read_object(adapter_folder(adapter) / "adapter_config.json")
+    config = _read_object(adapter_folder(adapter) / CONFIG)
     return str(config.get("base_model_name_or_path") or DEFAULT_MODEL)
 
 

@@ -3,6 +3,7 @@
 The statements are built once, because they run for every submit while others wait their turn.
 """
 
+import math
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from datetime import timedelta
 from random import Random
 from typing import Any, get_args
 
-from sqlalchemy import Integer, bindparam, case, exists, func, insert, select, update
+from sqlalchemy import Integer, bindparam, case, cast, exists, func, insert, select, update
 from sqlmodel import Session, col
 from sqlmodel.sql.expression import SelectOfScalar
 
@@ -34,7 +35,7 @@ _TRAIL = (
         _item.role,
         _pair.matchup,
         func.count().label("size"),
-        func.sum(_assignment.first_on_left, type_=Integer).label("first_on_left"),
+        func.sum(cast(_assignment.first_on_left, Integer)).label("first_on_left"),
         func.max(_assignment.id).label("latest"),
     )
     .where(_mine, _pair.id == _assignment.pair_id, _item.id == _assignment.item_id)
@@ -56,7 +57,7 @@ _NEXT = (
 _RESUMABLE = select(_assignment.id, _assignment.pair_id).where(
     _mine, _assignment.state == "lapsed", _pair.id == _assignment.pair_id, _pair.wanted > 0
 )
-_GIVE = insert(Assignment)
+_GIVE = insert(Assignment).returning(_assignment.id)
 _taken = (
     select(func.count())
     .where(_assignment.pair_id == _pair.id, _rater.id == _assignment.rater_id)
@@ -96,7 +97,8 @@ def take_turn(session: Session, study: Study, rater: Rater) -> Turn:
     skipped = sum(row.size for row in counted if row.state == "skipped")
 
     assignment_id = next((row.latest for row in trail if row.state == "open"), None)
-    if assignment_id is None and not rater.excluded:
+    quota = study.pairs_per_rater or math.inf
+    if assignment_id is None and not rater.excluded and done < quota:
         exercise = next((pair for pair in practice if pair.unseen), None)
         exercise = exercise or _due_check(study, rater, checks, done + skipped)
         if exercise:
@@ -106,7 +108,7 @@ def take_turn(session: Session, study: Study, rater: Rater) -> Turn:
     return Turn(
         assignment_id,
         done,
-        most=study.item_count + len(checks) - skipped,
+        most=int(min(study.item_count + len(checks) - skipped, quota)),
         practice_done=sum(r.size for r in trail if r.role == "practice" and r.state != "open"),
         practice_count=len(practice),
     )
@@ -123,10 +125,6 @@ def recount_pair(session: Session, study: Study, pair_id: int) -> None:
     session.connection().execute(_RECOUNT_ONE, {"places": study.raters_per_pair, "pair": pair_id})
 
 
-def new_key() -> str:
-    return secrets.token_hex(12)
-
-
 def awaiting_outputs(study: Study) -> SelectOfScalar[StudyItem]:
     paired = exists().where(_pair.item_id == _item.id)
     return SelectOfScalar(StudyItem).where(_item.study_id == study.id, ~paired)
@@ -134,9 +132,12 @@ def awaiting_outputs(study: Study) -> SelectOfScalar[StudyItem]:
 
 def _due_check(study: Study, rater: Rater, checks: list[Any], finished: int) -> Any:
     """One check in each stretch of pairs, at a place that differs from rater to rater."""
+    pairs = study.item_count
+    if study.pairs_per_rater:
+        pairs = min(pairs, study.pairs_per_rater - len(checks))
     for index, check in enumerate(checks):
         if check.unseen:
-            spacing = max(1, min(MAX_CHECK_SPACING, study.item_count // len(checks)))
+            spacing = max(1, min(MAX_CHECK_SPACING, pairs // len(checks)))
             place = Random(f"{study.created_at} {rater.label} {index}").randrange(spacing)
             return check if finished >= index * (spacing + 1) + place else None
     return None
@@ -185,10 +186,9 @@ def _give(session: Session, rater: Rater, pair: Any, trail: Sequence[Any]) -> in
     )
     first_on_left = lean < 0 if abs(lean) >= MAX_SIDE_LEAN else bool(secrets.randbits(1))
     row = {
-        "key": new_key(),
         "rater_id": rater.id,
         "item_id": pair.item_id,
         "pair_id": pair.id,
         "first_on_left": first_on_left,
     }
-    return session.connection().execute(_GIVE, row).lastrowid
+    return session.connection().execute(_GIVE, row).scalar_one()

@@ -9,7 +9,9 @@ from sqlmodel import Session, col, select
 
 from graftlab.annotation.rating.assignment import awaiting_outputs, recount_pair, take_turn
 from graftlab.annotation.rating.blinding import BlindPair, Side
-from graftlab.annotation.rating.raters import identify, study_of_open_link
+from graftlab.annotation.rating.crowd import completion_code
+from graftlab.annotation.rating.joining import study_of_open_link
+from graftlab.annotation.rating.raters import identify
 from graftlab.annotation.rubric import DIMENSIONS, check_conflict, check_scores
 from graftlab.annotation.storage.schema import (
     Assignment,
@@ -57,13 +59,15 @@ _BY_ID = _PAIRS.where(Assignment.id == bindparam("id"))
 _BY_KEY = _PAIRS.where(Assignment.key == bindparam("key"), Assignment.rater_id == bindparam("who"))
 
 
-def current(store: Store, token: str, begin: bool = False) -> Page:
+def current(store: Store, token: str, begin: bool = False, consent: bool = False) -> Page:
     """Where the rater is now. `begin` says that they have read the instructions."""
     with store.write() as session:
         if study := study_of_open_link(session, token):
-            return {"stage": "closed" if study.closed_at else "join"}
+            return {"stage": "join", "closed": bool(study.closed_at), "consent": study.consent}
         rater, study = identify(session, token)
-        if begin and not rater.started_at:
+        if consent and _must_consent(study, rater):
+            rater.consented_at = now()
+        if begin and not rater.started_at and not _must_consent(study, rater):
             rater.started_at = now()
         return _next_page(session, study, rater)
 
@@ -142,7 +146,7 @@ def skip(store: Store, token: str, entry: Entry) -> Page:
 def _open_pair(session: Session, token: str, key: str) -> tuple[Rater, Study, BlindPair]:
     rater, study = identify(session, token)
     if study.closed_at:
-        raise InputError("This study has closed, so nothing more can be saved.")
+        raise InputError("This study has closed, so nothing more can be saved. Reload the page.")
     found = session.exec(_BY_KEY, params={"key": key, "who": rater.id}).first()
     if not found:
         raise InputError("This pair is no longer yours. Reload the page.")
@@ -186,22 +190,33 @@ def _saved(session: Session, assignment: Assignment) -> Rating | None:
 def _about(study: Study, rater: Rater) -> Page:
     """The study's name stays out: it often names the systems."""
     return {
-        "rater": rater.label,
+        "rater": rater.known_as,
         "kind": study.kind,
         "instructions": study.instructions,
         "dimensions": DIMENSIONS,
     }
 
 
+def _must_consent(study: Study, rater: Rater) -> bool:
+    return bool(study.consent) and not rater.consented_at
+
+
 def _next_page(session: Session, study: Study, rater: Rater) -> Page:
     page = _about(study, rater)
-    if study.closed_at or not rater.started_at:
-        return {**page, "stage": "closed" if study.closed_at else "instructions"}
+    if study.closed_at:
+        return {**page, "stage": "closed", "code": completion_code(session, study, rater)}
+    if _must_consent(study, rater):
+        return {"stage": "consent", "consent": study.consent}
+    if not rater.started_at:
+        return {**page, "stage": "instructions"}
     turn = take_turn(session, study, rater)
     page["progress"] = {"done": turn.done, "most": turn.most}
     if turn.assignment_id is None:
-        more = not rater.excluded and session.exec(awaiting_outputs(study).limit(1)).first()
-        return {**page, "stage": "waiting" if more else "finished"}
+        wants_more = not rater.excluded and turn.done < turn.most
+        if wants_more and session.exec(awaiting_outputs(study).limit(1)).first():
+            return {**page, "stage": "waiting"}
+        code = completion_code(session, study, rater)
+        return {**page, "stage": "finished", "code": code, "has_code": bool(study.completion_code)}
     pair = BlindPair(study, *session.exec(_BY_ID, params={"id": turn.assignment_id}).one())
     if pair.item.role == "practice":
         page["progress"] = {"done": turn.practice_done, "most": turn.practice_count}

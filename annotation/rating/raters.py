@@ -1,21 +1,24 @@
 """Raters and their links. Only a link's hash is stored, so no file can give one away."""
 
 import hashlib
+import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import count
 
-from sqlalchemy import bindparam
+from sqlalchemy import bindparam, delete
 from sqlmodel import Session, col, select
 
 from graftlab.annotation.rating.assignment import recount
-from graftlab.annotation.storage.schema import Assignment, Pair, Rater, Study
+from graftlab.annotation.storage.schema import Assignment, Pair, Rater, Study, now
+from graftlab.annotation.storage.sqlite import empty_log
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.lifecycle import find_study, record
 from graftlab.annotation.study.planning import check_name
 from graftlab.engine.errors import InputError
 
 MAX_RATERS = 5_000
+PSEUDONYM = re.compile(r"rater-[0-9]+", re.IGNORECASE)
 
 _BY_TOKEN = select(Rater, Study).join(Study).where(Rater.token_hash == bindparam("hash"))
 
@@ -25,55 +28,46 @@ class AccessError(InputError):
 
 
 def invite(
-    store: Store, name: str | None, labels: Sequence[str] = (), unnamed: int = 0
+    store: Store, name: str | None, names: Sequence[str] = (), unnamed: int = 0
 ) -> dict[str, str]:
-    """Add the named raters and `unnamed` numbered ones. Returns each one's token, by label."""
+    """Add the named raters and `unnamed` others. Returns each one's token, by name or label."""
     with store.write() as session:
         study = find_study(session, name)
-        taken = _labels(session, study, adding=len(labels) + unnamed)
-        for label in labels:
-            if label.casefold() in taken:
+        taken = taken_names(session, study, adding=len(names) + unnamed)
+        for given in names:
+            check_name(given, "rater")
+            if given.casefold() in taken:
                 raise InputError(
-                    f"{study.name} already has a rater named {label!r}. "
+                    f"{study.name} already has a rater named {given!r}. "
                     "Choose another name, or renew that rater's link."
                 )
-            taken.add(label.casefold())
-        free = (label for n in count(1) if (label := f"rater-{n}") not in taken)
-        everyone = [*labels, *(next(free) for _ in range(unnamed))]
-        return {label: _add_rater(session, study, label) for label in everyone}
+            taken.add(given.casefold())
+        labels, tokens = free_labels(taken), {}
+        for wanted in [*names, *[None] * unnamed]:
+            if wanted and PSEUDONYM.fullmatch(wanted):
+                rater = Rater(study_id=study.id, label=wanted.lower())
+            else:
+                rater = Rater(study_id=study.id, label=next(labels), name=wanted)
+            tokens[rater.known_as] = token = new_token()
+            rater.token_hash = token_hash(token)
+            session.add(rater)
+        return tokens
 
 
 def set_link(store: Store, name: str | None, label: str | None, active: bool) -> str | None:
     """Replace or revoke a rater's link or, given no label, the study's open link."""
-    token = secrets.token_urlsafe(24) if active else None
+    token = new_token() if active else None
     with store.write() as session:
-        study = find_study(session, name)
+        study, link = find_study(session, name), "open link"
         if label is None:
-            study.open_link_hash = _hash(token) if token else None
+            study.open_link_hash = token_hash(token) if token else None
         else:
             rater = _find_rater(session, study, label)
             if rater.kind == "judge":
                 raise InputError(f"{rater.label} is a judge model, which needs no link.")
-            rater.token_hash = _hash(token) if token else None
-        link = "open link" if label is None else f"link for {label}"
+            rater.token_hash, link = token_hash(token) if token else None, f"link for {rater.label}"
         record(session, study, f"Made a new {link}" if active else f"Revoked the {link}")
     return token
-
-
-def join(store: Store, open_token: str, typed_name: str) -> str:
-    """Make a new rater from the open link, even where the name is taken. Returns the token."""
-    typed_name = " ".join(typed_name.split())
-    with store.write() as session:
-        study = study_of_open_link(session, open_token)
-        if not study:
-            raise AccessError("This link no longer works. Ask for a new one.")
-        if study.closed_at:
-            raise InputError("This study is closed.")
-        check_name(typed_name, "rater")
-        taken = _labels(session, study, adding=1)
-        stem = typed_name[:70].strip()
-        labels = (typed_name if n == 1 else f"{stem} ({n})" for n in count(1))
-        return _add_rater(session, study, next(x for x in labels if x.casefold() not in taken))
 
 
 def set_excluded(store: Store, name: str | None, label: str, excluded: bool) -> None:
@@ -88,15 +82,34 @@ def set_excluded(store: Store, name: str | None, label: str, excluded: bool) -> 
             record(session, study, f"{'Excluded' if excluded else 'Included'} {rater.label}")
 
 
+def erase(store: Store, name: str | None, label: str) -> str:
+    """Delete who a person is and all that they entered. Returns the pseudonym, which remains."""
+    with store.write() as session:
+        study = find_study(session, name)
+        rater = _find_rater(session, study, label)
+        if rater.kind == "judge":
+            raise InputError(f"{rater.label} is a judge model. Exclude it in the Admin tab.")
+        forget(session, study, rater)
+        record(session, study, f"Erased {rater.label}")
+    if not store.url:
+        empty_log(store.path)
+    return rater.label
+
+
+def forget(session: Session, study: Study, rater: Rater) -> None:
+    work = delete(Assignment).where(col(Assignment.rater_id) == rater.id)
+    pair_ids = session.scalars(work.returning(col(Assignment.pair_id))).all()
+    rater.name = rater.participant = rater.token_hash = None
+    rater.started_at = rater.consented_at = None
+    rater.erased_at = now()
+    recount(session, study, col(Pair.id).in_(pair_ids))
+
+
 def identify(session: Session, token: str) -> tuple[Rater, Study]:
-    found = session.exec(_BY_TOKEN, params={"hash": _hash(token)}).first()
+    found = session.exec(_BY_TOKEN, params={"hash": token_hash(token)}).first()
     if not found:
         raise AccessError("This link does not work. Check that it is whole, or ask for a new one.")
     return found
-
-
-def study_of_open_link(session: Session, token: str) -> Study | None:
-    return session.exec(select(Study).where(Study.open_link_hash == _hash(token))).first()
 
 
 def link_to(base_url: str, token: str) -> str:
@@ -104,27 +117,35 @@ def link_to(base_url: str, token: str) -> str:
     return f"{base_url.rstrip('/')}/rate#{token}"
 
 
-def _labels(session: Session, study: Study, adding: int) -> set[str]:
-    labels = session.exec(select(Rater.label).where(Rater.study_id == study.id)).all()
-    if len(labels) + adding > MAX_RATERS:
+def taken_names(session: Session, study: Study, adding: int) -> set[str]:
+    """Every label, name and participant id, in lower case. Refuses to pass `MAX_RATERS`."""
+    query = select(Rater.label, Rater.name, Rater.participant).where(Rater.study_id == study.id)
+    raters = session.exec(query).all()
+    if len(raters) + adding > MAX_RATERS:
         raise InputError(f"A study can have at most {MAX_RATERS:,} raters.")
-    return {label.casefold() for label in labels}
+    return {text.casefold() for rater in raters for text in rater if text}
 
 
-def _add_rater(session: Session, study: Study, label: str) -> str:
-    check_name(label, "rater")
-    token = secrets.token_urlsafe(24)
-    session.add(Rater(study_id=study.id, label=label, token_hash=_hash(token)))
-    return token
+def free_labels(taken: Container[str]) -> Iterator[str]:
+    return (label for n in count(1) if (label := f"rater-{n}") not in taken)
 
 
-def _find_rater(session: Session, study: Study, label: str) -> Rater:
-    raters = session.exec(select(Rater).where(Rater.study_id == study.id))
-    rater = next((r for r in raters if r.label.casefold() == label.casefold()), None)
-    if not rater:
-        raise InputError(f"{study.name} has no rater named {label!r}. Check the spelling.")
-    return rater
+def new_token() -> str:
+    return secrets.token_urlsafe(24)
 
 
-def _hash(token: str) -> str:
+def token_hash(token: str) -> str:
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _find_rater(session: Session, study: Study, given: str) -> Rater:
+    """By label first, which is unique, then by name or participant id."""
+    present = select(Rater).where(Rater.study_id == study.id, col(Rater.erased_at).is_(None))
+    raters, wanted = session.exec(present).all(), given.strip().casefold()
+    found = [rater for rater in raters if rater.label.casefold() == wanted]
+    found = found or [rater for rater in raters if rater.known_as.casefold() == wanted]
+    if not found:
+        raise InputError(f"{study.name} has no rater named {given!r}. Check the spelling.")
+    if len(found) > 1:
+        raise InputError(f"{given!r} is {' and '.join(r.label for r in found)}. Name one of them.")
+    return found[0]

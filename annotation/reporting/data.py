@@ -138,3 +138,5 @@ class Report:
     panels: list[Panel]
     missing: list[Missing]
     checks: Checks | None = None
+    erased_raters: int = 0
+    erased_after_unblinding: int = 0

@@ -47,6 +47,11 @@ def _coverage(report: Report) -> Section:
     )
     if any(wins.items < FEW_GROUPS for panel in report.panels for wins in panel.win_rates):
         note += f" Those that rest on fewer than {FEW_GROUPS} items tend to be too narrow."
+    if report.erased_raters:
+        note += (
+            f" Raters whose data was erased: {report.erased_raters}, "
+            f"of them {report.erased_after_unblinding} after unblinding."
+        )
     return Section(f"Study {report.study}", header, rows, note)
 
 

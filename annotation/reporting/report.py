@@ -70,6 +70,8 @@ def build_report(records: StudyRecords) -> Report:
         resamples=RESAMPLES,
         panels=[_panel(name, ratings, records.systems) for name, ratings in panels.items()],
         missing=list(_missing(records)),
+        erased_raters=records.erased_raters,
+        erased_after_unblinding=records.erased_after_unblinding,
     )
 
 

@@ -1,1 +1,1 @@
-"""The database: its tables, its two engines, and its copies."""
+"""The database: its tables, and its two engines."""

@@ -13,6 +13,7 @@ from sqlalchemy import Connection, Engine
 from sqlmodel import Session
 
 MAX_SHARING = 16
+WAIT_SECONDS = 60
 
 
 class StoreError(OSError):
@@ -55,7 +56,7 @@ class SharedCommits:
         try:
             with connection:
                 if not _is_intact(connection):
-                    raise StoreError("The database undid this write. Check the disk's space.")
+                    raise StoreError("The database undid this write. Check its disk's space.")
                 connection.commit()
         except BaseException as error:
             for receipt in receipts:
@@ -66,6 +67,10 @@ class SharedCommits:
 
 
 def _is_intact(connection: Connection) -> bool:
-    """On a full disk SQLite undoes the whole transaction, and a commit would then succeed."""
+    """Some failures undo the whole transaction, and a commit would then succeed."""
     driver = None if connection.invalidated else connection.connection.driver_connection
-    return driver is not None and driver.in_transaction
+    if driver is None:
+        return False
+    if connection.dialect.name == "postgresql":
+        return driver.info.transaction_status.name == "INTRANS"
+    return driver.in_transaction

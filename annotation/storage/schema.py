@@ -1,5 +1,6 @@
 """The database's tables. A change here needs a migration: see docs/storage.md."""
 
+import secrets
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
@@ -23,6 +24,10 @@ _NAMES = {
 
 def now() -> datetime:
     return datetime.now(UTC)
+
+
+def new_key() -> str:
+    return secrets.token_hex(12)
 
 
 def _json() -> Any:
@@ -50,6 +55,9 @@ class Study(Row, table=True):
     created_at: datetime = Field(default_factory=now)
     closed_at: datetime | None = None
     unblinded_at: datetime | None = None
+    consent: str = ""
+    completion_code: str | None = None
+    pairs_per_rater: int | None = None
 
 
 class System(Row, table=True):
@@ -118,7 +126,11 @@ class Pair(Row, table=True):
 
 
 class Rater(Row, table=True):
-    """`token_hash` is None once the link is revoked. `details` can describe a judge model."""
+    """A person's `label` is a pseudonym. Only `name` and `participant` say who they are.
+
+    `token_hash` is None once the link is revoked. `details` can describe a judge model. `key`
+    tells apart two raters whom two copies of a database gave one label.
+    """
 
     __table_args__ = (UniqueConstraint("study_id", "label"),)
 
@@ -130,6 +142,15 @@ class Rater(Row, table=True):
     excluded: bool = False
     excluded_at_unblinding: bool | None = None
     details: dict[str, Any] | None = _json()
+    key: str = Field(default_factory=new_key)
+    name: str | None = None
+    participant: str | None = None
+    consented_at: datetime | None = None
+    erased_at: datetime | None = None
+
+    @property
+    def known_as(self) -> str:
+        return self.name or self.participant or self.label
 
 
 class Assignment(Row, table=True):
@@ -143,7 +164,7 @@ class Assignment(Row, table=True):
         Index("ix_assignment_state", "state", "touched_at"),
     )
 
-    key: str = Field(unique=True)
+    key: str = Field(default_factory=new_key, unique=True)
     rater_id: int = _part_of("rater")
     item_id: int = _part_of("item", index=True)
     pair_id: int = _part_of("pair", index=True)

@@ -6,10 +6,10 @@ from itertools import combinations
 from random import SystemRandom
 from typing import Any
 
-from sqlalchemy import insert
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.storage.schema import Output, Pair, Role, Row, Study, StudyItem, System
+from graftlab.annotation.storage.rows import insert_rows
+from graftlab.annotation.storage.schema import Output, Pair, Role, Study, StudyItem, System
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.answers import Answer, self_naming, storable
 from graftlab.annotation.study.files import Exercise
@@ -111,15 +111,6 @@ def pair_up(session: Session, study: Study, which_outputs: Any) -> None:
         )
     )
     insert_rows(session, Pair, pairs)
-
-
-def insert_rows(session: Session, table: type[Row], rows: Iterable[dict[str, Any]]) -> list[int]:
-    """Insert in bulk, and return the new ids in order. Every row must have the same keys."""
-    start = session.exec(select(table.id).order_by(col(table.id).desc()).limit(1)).first() or 0
-    numbered = [{**row, "id": start + offset} for offset, row in enumerate(rows, 1)]
-    if numbered:
-        session.connection().execute(insert(table), numbered)
-    return [row["id"] for row in numbered]
 
 
 def _check_items(generator: Generator, items: Iterable[Item]) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 from sqlmodel import Session, col, select
 
 from graftlab.annotation.rating.assignment import awaiting_outputs
+from graftlab.annotation.storage.rows import insert_rows
 from graftlab.annotation.storage.schema import Output, Study, StudyItem, System
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.answers import Answer
-from graftlab.annotation.study.creation import insert_rows, output_row, pair_up
+from graftlab.annotation.study.creation import output_row, pair_up
 from graftlab.annotation.study.lifecycle import find_study
 from graftlab.annotation.study.systems import Generator, GeneratorFactory
 from graftlab.engine.canvas import parse_canvas

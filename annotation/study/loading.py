@@ -43,7 +43,12 @@ def load_records(home: Path, study: str | None = None) -> StudyRecords:
 def read_records(session: Session, study: Study) -> StudyRecords:
     systems = system_labels(session, study)
     everyone = select(Rater).where(Rater.study_id == study.id).order_by(col(Rater.id))
-    raters = {rater.id: _rater_record(rater) for rater in session.exec(everyone)}
+    raters, erased = {}, []
+    for rater in session.exec(everyone):
+        if rater.erased_at:
+            erased.append(bool(study.unblinded_at and rater.erased_at > study.unblinded_at))
+        else:
+            raters[rater.id] = _rater_record(rater)
     pairs = {pair.id: (pair, turned) for pair, turned in _pairs(session, study, systems)}
     paired = tuple(pair for pair, _ in pairs.values())
     judgements = tuple(_judgements(session, study, raters))
@@ -56,6 +61,8 @@ def read_records(session: Session, study: Study) -> StudyRecords:
         pairs=paired,
         ratings=(*_ratings(session, study, raters, pairs), *judge_ratings(paired, judgements)),
         judgements=judgements,
+        erased_raters=len(erased),
+        erased_after_unblinding=sum(erased),
     )
 
 
@@ -162,9 +169,9 @@ def _judgements(
     query: Any = select_columns(*columns, col(Judgement.scores), col(Judgement.missing)).where(
         col(StudyItem.id) == Judgement.item_id, col(StudyItem.study_id) == study.id
     )
-    for rater, item, output, run, scores, missing in session.connection().execute(
-        query.order_by(*columns)
-    ):
+    # Sorted here, since the two engines order text and nulls differently.
+    rows = sorted(session.connection().execute(query), key=lambda r: (r[0], r[1], r[2] or 0, r[3]))
+    for rater, item, output, run, scores, missing in rows:
         # Criteria are in the order of their keys.
         points = scores and tuple(scores[key] for key in sorted(scores) if key != META_COMMENTARY)
         yield JudgementRecord(raters[rater], item, output, run, points, missing)

@@ -1,7 +1,7 @@
 """What the experimenter sees of a running study. Nothing here is a result by system."""
 
 from dataclasses import asdict, dataclass
-from math import comb
+from math import ceil, comb
 from typing import Any
 
 from sqlalchemy import func
@@ -56,8 +56,8 @@ def progress(session: Session, study: Study) -> Progress:
     systems = select(System.id).where(System.study_id == study.id)
     per_item = comb(count(systems), 2)
     quota = study.raters_per_pair
-    filled = session.exec(
-        select(func.min(func.count(), quota))
+    rated = session.exec(
+        select(func.count())
         .select_from(Assignment)
         .join(Rater)
         .join(StudyItem, col(StudyItem.id) == Assignment.item_id)
@@ -65,6 +65,13 @@ def progress(session: Session, study: Study) -> Progress:
         .where(Assignment.state == "rated", StudyItem.role == "study")
         .group_by(col(Assignment.pair_id))
     ).all()
+    filled = [min(ratings, quota) for ratings in rated]
+    wanted, fewest = study.item_count * per_item * quota, per_item * quota
+    if study.pairs_per_rater:
+        checks = select(StudyItem.id).where(
+            StudyItem.study_id == study.id, StudyItem.role == "check"
+        )
+        fewest = max(fewest, ceil(wanted / (study.pairs_per_rater - count(checks))))
     outputs = select(Output.id).where(col(Output.system_id).in_(systems))
     return Progress(
         name=study.name,
@@ -78,16 +85,15 @@ def progress(session: Session, study: Study) -> Progress:
         pairs_held=count(select(Pair.id).where(Pair.study_id == study.id, Pair.held)),
         outputs_unmarked=count(outputs.where(col(Output.marks).is_(None))),
         ratings=sum(filled),
-        ratings_wanted=study.item_count * per_item * quota,
-        raters_needed=per_item * quota,
+        ratings_wanted=wanted,
+        raters_needed=fewest,
     )
 
 
 def overview(session: Session, study: Study) -> dict[str, Any]:
     records = read_records(session, study)
-    raters = session.exec(select(Rater).where(Rater.study_id == study.id))
-    linked = {rater.id for rater in raters if rater.token_hash}
-    checks = _checks(session, study)
+    raters = {r.id: r for r in session.exec(select(Rater).where(Rater.study_id == study.id))}
+    checks = checks_passed(session, study)
     disputes = disputed_items(records)
     prompts = select(StudyItem.key, StudyItem.prompt).where(
         StudyItem.study_id == study.id,
@@ -98,10 +104,12 @@ def overview(session: Session, study: Study) -> dict[str, Any]:
     events = select(Event).where(Event.study_id == study.id).order_by(col(Event.id))
     return {
         "has_open_link": study.open_link_hash is not None,
+        "crowd": study.model_dump(include={"consent", "completion_code", "pairs_per_rater"}),
         "raters": [
             {
                 **asdict(stats),
-                "has_link": stats.rater.id in linked,
+                "known_as": raters[stats.rater.id].known_as,
+                "has_link": raters[stats.rater.id].token_hash is not None,
                 "checks": checks.get(stats.rater.id),
             }
             for stats in rater_stats(records)
@@ -126,7 +134,7 @@ def held_outputs(session: Session, study: Study) -> list[dict[str, str]]:
     return [{"item": key, "words": words, "text": text} for key, words, text in session.exec(query)]
 
 
-def _checks(session: Session, study: Study) -> dict[int, dict[str, int]]:
+def checks_passed(session: Session, study: Study) -> dict[int, dict[str, int]]:
     """By rater. The first answer counts, and a skipped check is not passed."""
     query = (
         select_columns(

@@ -5,20 +5,25 @@ from sqlmodel import Session, col, select
 
 from graftlab.annotation.storage.schema import SavedItem
 from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.answers import storable
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
 
-MAX_SAVED = 10_000
+MAX_SAVED, MAX_CHARACTERS = 10_000, 10_000_000
 
 
 def save_item(store: Store, item: Item) -> None:
     """Saving the same prompt and canvas again changes nothing."""
+    if storable(text := item.prompt + item.canvas) != text:
+        raise InputError("The text holds a NUL or a broken character. Remove it.")
     with store.write() as session:
         same = (col(SavedItem.prompt) == item.prompt) & (col(SavedItem.canvas) == item.canvas)
         if session.exec(select(SavedItem.id).where(same | (col(SavedItem.key) == item.id))).first():
             return
-        if session.exec(select(func.count()).select_from(SavedItem)).one() >= MAX_SAVED:
-            raise InputError(f"{MAX_SAVED:,} items are saved. Remove some in the Admin tab.")
+        size = func.sum(func.length(SavedItem.prompt) + func.length(SavedItem.canvas))
+        saved, characters = session.exec(select(func.count(), size)).one()
+        if saved >= MAX_SAVED or (characters or 0) + len(text) > MAX_CHARACTERS:
+            raise InputError("There is no room for more saved items. Remove some in the Admin tab.")
         extra = dict(item.extra)
         session.add(SavedItem(key=item.id, prompt=item.prompt, canvas=item.canvas, extra=extra))
 

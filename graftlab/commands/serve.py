@@ -1,6 +1,7 @@
 """`graftlab serve`."""
 
 import argparse
+import os
 
 from graftlab.commands.options import Commands, add_dtype, add_home, add_model, add_quantization
 
@@ -31,6 +32,20 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--rating-only", action="store_true", help="load no model, and leave out Compare and Probe"
     )
+    parser.add_argument(
+        "--snapshots",
+        default=os.environ.get("GRAFTLAB_SNAPSHOTS", "").strip(),
+        metavar="PLACE",
+        help="a folder, or hf://datasets/OWNER/NAME, to restore from and to keep copies of the "
+        "database in (default: $GRAFTLAB_SNAPSHOTS)",
+    )
+    parser.add_argument(
+        "--snapshot-minutes",
+        type=_minutes,
+        default=os.environ.get("GRAFTLAB_SNAPSHOT_MINUTES") or "5",
+        metavar="N",
+        help="between snapshots (default: $GRAFTLAB_SNAPSHOT_MINUTES, else 5)",
+    )
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
     parser.set_defaults(run=run)
 
@@ -44,4 +59,15 @@ def run(arguments: argparse.Namespace) -> None:
     if not arguments.rating_only:
         model, adapter = choose_lineup(arguments.home, arguments.model, arguments.adapter)
         host = EngineHost(model, arguments.quantization, adapter, arguments.dtype)
-    serve(arguments.home, arguments.host, arguments.port, host, not arguments.no_browser)
+    where, snapshots = (arguments.host, arguments.port), arguments.snapshots
+    browse = not arguments.no_browser
+    serve(arguments.home, *where, host, browse, snapshots, arguments.snapshot_minutes)
+
+
+def _minutes(text: str) -> float:
+    try:
+        if 0.01 <= (minutes := float(text.replace(",", "."))) <= 1440:
+            return minutes
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number of minutes from 0.01 to 1440")

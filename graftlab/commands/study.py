@@ -1,4 +1,4 @@
-"""`graftlab study`: its subcommands and their flags. `study_actions` runs them."""
+"""`graftlab study`: its subcommands and their flags."""
 
 import argparse
 from importlib import import_module
@@ -15,6 +15,13 @@ from graftlab.commands.options import (
 )
 from graftlab.commands.serve import DEFAULT_ADDRESS, DEFAULT_PORT
 
+# Imported on use, so that --help is quick. The others are in `study_actions`.
+_RUN_IN = {
+    "study_making": ("create", "resume"),
+    "study_raters": ("invite", "crowd", "raters", "erase"),
+    "study_copies": ("export", "import", "backup", "restore", "move"),
+}
+
 
 def register(commands: Commands) -> None:
     summary = "make a blind study, invite raters, and take out its results"
@@ -23,7 +30,8 @@ def register(commands: Commands) -> None:
 
     def add(action: str, summary: str, of_a_study: bool = True) -> argparse.ArgumentParser:
         def run(arguments: argparse.Namespace) -> None:
-            getattr(import_module("graftlab.commands.study_actions"), f"run_{action}")(arguments)
+            module = next((m for m, held in _RUN_IN.items() if action in held), "study_actions")
+            getattr(import_module(f"graftlab.commands.{module}"), f"run_{action}")(arguments)
 
         parser = actions.add_parser(action, help=summary, description=summary)
         if of_a_study:
@@ -39,6 +47,11 @@ def register(commands: Commands) -> None:
     add_dtype(resume)
     add("list", "show each study's progress", of_a_study=False)
     _add_invite(add("invite", "make, renew or revoke raters' links"))
+    _add_crowd(add("crowd", "set or show the consent text, completion code and each rater's share"))
+    raters = add("raters", "show who each pseudonym is, and how much they rated")
+    raters.add_argument("--output", type=Path, metavar="FILE", help="write it as CSV, to pay by")
+    erase = add("erase", "delete who a rater is and all that they entered, for good")
+    erase.add_argument("--rater", required=True, help="a pseudonym, name or participant id")
     release = add("release", "let raters see an item that was held because it may name a model")
     release.add_argument("--item", required=True, metavar="ID", help="the item's id")
     study_judge.register(actions)
@@ -66,6 +79,8 @@ def register(commands: Commands) -> None:
     backup.add_argument("file", nargs="?", type=Path, help="default: a new file in HOME/backups")
     restore = add("restore", "put a backup back, keeping a copy of the present", of_a_study=False)
     restore.add_argument("file", type=Path)
+    move = add("move", "move a study, with its links, to or from $GRAFTLAB_DATABASE_URL")
+    move.add_argument("--to", choices=["postgresql", "sqlite"], default="postgresql")
 
 
 def _add_create(parser: argparse.ArgumentParser) -> None:
@@ -121,7 +136,7 @@ def _add_invite(parser: argparse.ArgumentParser) -> None:
     what.add_argument(
         "--count", type=positive_int, default=1, metavar="N", help="numbered raters (default: 1)"
     )
-    what.add_argument("--rater", action="append", metavar="LABEL", help="give it once for each")
+    what.add_argument("--rater", action="append", metavar="NAME", help="give it once for each")
     what.add_argument("--open", action="store_true", help="one link that anyone can join by")
     change = parser.add_mutually_exclusive_group()
     change.add_argument("--renew", action="store_true", help="replace the --rater's link")
@@ -131,6 +146,13 @@ def _add_invite(parser: argparse.ArgumentParser) -> None:
         default=f"http://{DEFAULT_ADDRESS}:{DEFAULT_PORT}",
         help="where raters reach the server (default: %(default)s)",
     )
+
+
+def _add_crowd(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--consent", type=Path, metavar="FILE", help="the text that raters must agree to first")
+    add("--completion-code", metavar="CODE", help="or an https:// address; '' removes it")
+    add("--pairs", type=int, metavar="N", help="for each rater, checks included; 0 for no limit")
 
 
 def _round_number(text: str) -> int:

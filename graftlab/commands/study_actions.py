@@ -1,82 +1,16 @@
-"""What each `graftlab study` subcommand calls and prints."""
+"""The `graftlab study` subcommands that follow a study, end it and report on it."""
 
 import logging
 from argparse import Namespace
-from collections.abc import Callable
 
-from tqdm import tqdm
-
-from graftlab.annotation.exports.exporting import export_study
-from graftlab.annotation.exports.importing import import_study
-from graftlab.annotation.feedback.preferences import export_preferences
-from graftlab.annotation.feedback.rounds import model_of_rounds
 from graftlab.annotation.formats import Section, lay_out
-from graftlab.annotation.rating import raters
 from graftlab.annotation.reporting.report import render, study_report
-from graftlab.annotation.storage.backups import back_up, restore
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
-from graftlab.annotation.study.creation import create_study
-from graftlab.annotation.study.generating import generate_outputs, study_adapters
-from graftlab.annotation.study.overview import held_outputs, progress
-from graftlab.annotation.study.planning import against_parent, plan_study
-from graftlab.annotation.study.saved_items import saved_items
-from graftlab.annotation.study.systems import GeneratorFactory
+from graftlab.annotation.study.overview import progress
 from graftlab.commands.checks import load_checks
-from graftlab.engine.errors import InputError
-from graftlab.engine.items import read_items
-from graftlab.engine.processes import is_main_process, process_count
-from graftlab.engine.systems import engine_on_demand, opener
-from graftlab.engine.textfiles import read_text
 
 log = logging.getLogger(__name__)
-
-
-def run_create(arguments: Namespace) -> None:
-    _in_main_process(_create, arguments)
-
-
-def run_resume(arguments: Namespace) -> None:
-    _in_main_process(_resume, arguments)
-
-
-def _create(arguments: Namespace) -> None:
-    systems = arguments.system
-    if arguments.round is not False:
-        if arguments.purpose != "evaluate":
-            raise InputError("--round evaluates. To collect on a round, use --system round-N.")
-        systems = [*against_parent(arguments.home, arguments.round), *systems]
-    items = read_items(arguments.items) if arguments.items else None
-    if arguments.saved:
-        with Store(arguments.home) as store, store.read() as session:
-            items = saved_items(session)
-    plan = plan_study(
-        arguments.name,
-        items,
-        purpose=arguments.purpose,
-        limit=arguments.limit,
-        systems=systems,
-        home=arguments.home,
-        model=arguments.model,
-        outputs=arguments.outputs,
-        practice=arguments.practice,
-        checks=arguments.checks,
-        kind=arguments.kind,
-        raters_per_pair=arguments.raters,
-        instructions=read_text(arguments.instructions) if arguments.instructions else "",
-    )
-    for notice in plan.notices():
-        log.info("%s", notice)
-    make_generator = _factory(arguments, plan.adapters)
-    with Store(arguments.home, create=True) as store:
-        create_study(store, plan, make_generator)
-        _generate(store, plan.name, make_generator)
-
-
-def _resume(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
-        adapters = study_adapters(store, arguments.name)
-        _generate(store, arguments.name, _factory(arguments, adapters))
 
 
 def run_list(arguments: Namespace) -> None:
@@ -95,27 +29,6 @@ def run_list(arguments: Namespace) -> None:
         for study in found
     ]
     print(lay_out([Section("Studies", header, rows)], "table") or "There are no studies yet.")
-
-
-def run_invite(arguments: Namespace) -> None:
-    changing = arguments.open or arguments.renew or arguments.revoke
-    if changing and not arguments.open and len(arguments.rater or ()) != 1:
-        raise InputError("Say whose link to change, with one --rater LABEL or with --open.")
-    if not arguments.url.startswith(("http://", "https://")):
-        raise InputError(
-            f"--url must start with http:// or https://, as in https://{arguments.url}."
-        )
-    with Store(arguments.home) as store:
-        if changing:
-            label = None if arguments.open else arguments.rater[0]
-            token = raters.set_link(store, arguments.name, label, active=not arguments.revoke)
-            tokens = {label or "anyone": token} if token else {}
-        else:
-            unnamed = 0 if arguments.rater else arguments.count
-            tokens = raters.invite(store, arguments.name, arguments.rater or (), unnamed)
-    for label, token in tokens.items():
-        print(f"{label}\t{raters.link_to(arguments.url, token)}")
-    log.info("A link is shown only once." if tokens else "The link no longer works.")
 
 
 def run_release(arguments: Namespace) -> None:
@@ -151,74 +64,3 @@ def run_delete(arguments: Namespace) -> None:
 def run_report(arguments: Namespace) -> None:
     checks = None if arguments.no_scorers else load_checks
     print(render(study_report(arguments.home, arguments.name, checks), arguments.format))
-
-
-def run_export(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
-        study = export_study(store, arguments.name, arguments.output, arguments.format)
-        pairs = export_preferences(store, study.name, arguments.output, arguments.judges)
-    print(arguments.output)
-    log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
-    if not study.unblinded_at:
-        log.info("The study is blind, so systems are codes, with no settings or seeds.")
-
-
-def run_import(arguments: Namespace) -> None:
-    with Store(arguments.home, create=True) as store:
-        print(import_study(store, arguments.folder, arguments.name))
-    log.info("An export holds no links. Use `graftlab study invite --rater LABEL --renew`.")
-
-
-def run_backup(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
-        print(back_up(store, arguments.file))
-
-
-def run_restore(arguments: Namespace) -> None:
-    kept = restore(arguments.home, arguments.file)
-    log.info("Restored.%s", f" What it replaced is kept in {kept}" if kept else "")
-
-
-def _in_main_process(action: Callable[[Namespace], None], arguments: Namespace) -> None:
-    """Under a launcher, the other processes only generate for it."""
-    if process_count() == 1:
-        return action(arguments)
-    from graftlab.engine.spreading import assist, joined
-
-    with joined():
-        return action(arguments) if is_main_process() else assist()
-
-
-def _factory(arguments: Namespace, adapters: list[str]) -> GeneratorFactory:
-    model = arguments.model or model_of_rounds(arguments.home, adapters)
-    loading = (model, arguments.quantization, arguments.dtype)
-    open_system = opener(engine_on_demand(*loading), arguments.home)
-    if process_count() == 1:
-        return open_system
-    from graftlab.engine.spreading import spread
-
-    return spread(open_system, loading)
-
-
-def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) -> None:
-    batches = generate_outputs(store, name, make_generator)
-    done, total = next(batches)
-    if done < total:
-        log.info("Rating can begin meanwhile. If this stops, run `graftlab study resume`.")
-        with tqdm(desc="Generating", initial=done, total=total, unit="item") as bar:
-            for done, _ in batches:
-                bar.update(done - bar.n)
-    with store.read() as session:
-        study = lifecycle.find_study(session, name)
-        made, held = progress(session, study), held_outputs(session, study)
-    print(f"{made.name} is ready. Pairs: {made.pairs}. Raters needed: {made.raters_needed}.")
-    if made.outputs_unmarked:
-        log.warning(
-            "Outputs without one [[ANCHOR]] for each anchor: %d. Their pairs will mark no anchor.",
-            made.outputs_unmarked,
-        )
-    for output in held:
-        log.warning("Held: item %r may name its model (%r).", output["item"], output["words"])
-    if held:
-        log.warning("No rater sees those pairs until `graftlab study release --item ID`.")
-    log.info("Next: `graftlab study invite`, then `graftlab serve`.")

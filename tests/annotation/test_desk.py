@@ -13,6 +13,7 @@ from studying import SYSTEMS, entry_for, exercises, make_study, next_pair, rate,
 from graftlab import InputError
 from graftlab.annotation import votes
 from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating.joining import join
 from graftlab.annotation.storage.schema import Assignment, Output, Rating, now
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
@@ -216,14 +217,14 @@ def test_links_can_be_revoked_and_renewed(store, chance):
 def test_two_people_with_one_name_never_collide(store, chance):
     make_study(store)
     link = raters.set_link(store, None, None, active=True)
-    assert desk.current(store, link) == {"stage": "join"}
-    one, other = raters.join(store, link, "guest"), raters.join(store, link, " Guest ")
+    assert desk.current(store, link)["stage"] == "join"
+    one, other = join(store, link, "guest"), join(store, link, " Guest ")
     rate(store, one, chance, most=1)
     page = next_pair(store, other, chance)
     assert (page["rater"], page["progress"]["done"]) == ("Guest (2)", 0)
     raters.set_link(store, None, None, active=False)
     with pytest.raises(raters.AccessError):
-        raters.join(store, link, "late")
+        join(store, link, "late")
     assert desk.current(store, one)["stage"] == "rate"
 
 

@@ -16,6 +16,7 @@ from graftlab.annotation.study.planning import StudyPlan, against_parent, plan_s
 from graftlab.annotation.study.starter_items import starter_items
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
+from graftlab.engine.shipped import WEIGHTS
 
 
 class RoundSystem(FakeSystem):
@@ -28,7 +29,7 @@ def test_only_whole_rounds_are_listed_in_their_order(tmp_path):
     for number in (10, 2, 3, 4, 5):
         fake_round(tmp_path, number, model="other" if number == 10 else "fake")
     folder = tmp_path / "rounds"
-    (folder / "round-3" / rounds.WEIGHTS).unlink()
+    (folder / "round-3" / WEIGHTS).unlink()
     (folder / "round-4" / rounds.RECORD).write_text('{"format": 1}')
     (folder / "round-5" / rounds.RECORD).write_text('{"form')
     shutil.copytree(folder / "round-2", folder / "unfinished-1")
@@ -69,7 +70,7 @@ def test_an_evaluation_leaves_out_what_trained_its_adapters(store):
         plan_study("s", items[:1], systems=["vanilla", "b:adapter=round-1"], home=home)
     with pytest.raises(InputError, match="no round-3 in this home"):
         plan_study("s", systems=["vanilla", "round-3"], home=home)
-    (home / "rounds" / "round-1" / rounds.WEIGHTS).write_text("other weights")
+    (home / "rounds" / "round-1" / WEIGHTS).write_text("other weights")
     with pytest.raises(InputError, match="round-1, is not in this home, or has changed"):
         against_parent(home, 2)
 

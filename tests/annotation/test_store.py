@@ -16,13 +16,23 @@ from hypothesis import strategies as st
 from studying import entry_for, exercises, make_study, next_pair, rate, rows_of, wait_until
 
 from graftlab import InputError
+from graftlab.annotation.copies.backups import back_up, restore
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.exports.files import columns_of, read_rows, write_rows
 from graftlab.annotation.exports.importing import import_study
 from graftlab.annotation.rating import desk, raters
-from graftlab.annotation.storage.backups import back_up, restore
-from graftlab.annotation.storage.schema import Rating, Row, SavedItem, Study, StudyItem
-from graftlab.annotation.storage.store import SCHEMA_VERSION, Store, StoreError, schema_version
+from graftlab.annotation.storage.schema import (
+    Event,
+    Rater,
+    Rating,
+    Row,
+    SavedItem,
+    Study,
+    StudyItem,
+)
+from graftlab.annotation.storage.sqlite import schema_version
+from graftlab.annotation.storage.store import Store, StoreError
+from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import storable
 from graftlab.annotation.study.loading import load_records
@@ -56,29 +66,37 @@ def rated(store, tmp_path, chance):
 
 
 def test_the_migrations_build_the_schema(store):
-    assert schema_version(store.path) == SCHEMA_VERSION
     with store.read() as session:
         context = MigrationContext.configure(session.connection())
+        assert context.get_current_revision() == str(SCHEMA_VERSION)
         assert compare_metadata(context, Row.metadata) == []
 
 
 def test_a_version_1_database_still_opens(tmp_path, chance):
     with closing(sqlite3.connect(tmp_path / "graftlab.db")) as database:
         database.executescript(Path(__file__).with_name("schema_1.sql").read_text("utf-8"))
+        database.executescript(
+            "UPDATE rater SET label = 'Ann'; UPDATE event SET action = 'Included Ann' WHERE id = 1"
+        )
     [rating] = load_records(tmp_path).ratings
     assert (rating.pair.level, rating.conflict, rating.choice) == ("L2", (1, 2, 3), "tie")
     assert rating.first_scores == (0, 1, 2, 3, 4, 5, 6, 7, 0, 1)
-    assert (schema_version(tmp_path / "graftlab.db"), rating.pair.sample) == (2, "random")
+    assert (schema_version(tmp_path / "graftlab.db"), rating.pair.sample) == (3, "random")
     assert [schema_version(copy) for copy in tmp_path.glob("backups/*.db")] == [1]
     with Store(tmp_path) as store:
+        assert [(r.label, r.name) for r in rows_of(store, Rater)] == [("rater-1", "Ann")]
+        assert rows_of(store, Event)[0].action == "Included rater-1"
         assert len(rate(store, *raters.invite(store, None, unnamed=1).values(), chance)) == 1
 
 
-def test_a_newer_or_foreign_database_is_left_alone(store, tmp_path):
-    with closing(sqlite3.connect(store.path)) as database, database:
-        database.execute("UPDATE alembic_version SET version_num = '99'")
+def test_a_newer_database_is_left_alone(store):
+    with store.write() as session:
+        session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '99'")
     with pytest.raises(InputError, match=r"schema version 99.*Upgrade graftlab"):
         Store(store.home)
+
+
+def test_a_foreign_file_or_a_mistyped_home_is_left_alone(tmp_path):
     (tmp_path / "graftlab.db").write_text("Not a database at all.")
     with pytest.raises(InputError, match="cannot be opened"):
         Store(tmp_path)
@@ -116,12 +134,13 @@ def test_a_refused_write_does_not_undo_another_s(store):
     assert [item.key for item in rows_of(store, SavedItem)] == ["first"]
 
 
-def test_a_full_disk_gives_nobody_a_receipt(store):
-    def fill_the_disk(session):
-        session.connection().exec_driver_sql("PRAGMA max_page_count=1")
+def test_a_full_disk_or_a_lost_connection_gives_nobody_a_receipt(store):
+    def fail(session):
+        end = "SELECT pg_terminate_backend(pg_backend_pid())"
+        session.connection().exec_driver_sql(end if store.url else "PRAGMA max_page_count=1")
         session.add(saved("x" * 100_000))
 
-    assert isinstance(share_a_commit(store, fill_the_disk), StoreError)
+    assert isinstance(share_a_commit(store, fail), StoreError)
     with store.write() as session:
         session.add(saved("later"))
     assert [item.key for item in rows_of(store, SavedItem)] == ["later"]
@@ -148,7 +167,7 @@ def test_backup_and_restore_under_a_running_server(store, chance):
         back_up(store, backup)
 
 
-def test_a_damaged_backup_is_refused_and_a_damaged_home_is_mended(store, tmp_path):
+def test_a_damaged_backup_is_refused_and_a_damaged_home_is_mended(store, tmp_path, monkeypatch):
     make_study(store)
     whole = back_up(store)
     for damaged in (b"", b"text", whole.read_bytes()[:20_000]):
@@ -156,6 +175,7 @@ def test_a_damaged_backup_is_refused_and_a_damaged_home_is_mended(store, tmp_pat
         with pytest.raises(InputError):
             restore(store.home, tmp_path / "graftlab.db")
     assert len(rows_of(store, StudyItem)) == 8
+    monkeypatch.delenv("GRAFTLAB_DATABASE_URL", raising=False)
     assert restore(tmp_path, whole).read_bytes() == damaged
     assert len(load_records(tmp_path).pairs) == 8
 
@@ -165,7 +185,7 @@ def test_an_export_comes_back_without_loss(store, rated, tmp_path, format):
     lifecycle.set_closed(store, "trial", True)
     lifecycle.unblind(store, "trial")
     export_study(store, "trial", tmp_path / "one", format)
-    with Store(tmp_path / "elsewhere", create=True) as other:
+    with Store(tmp_path / "elsewhere", create=True, local=True) as other:
         assert import_study(other, tmp_path / "one") == "trial"
         export_study(other, None, tmp_path / "two", format)
         apart = {"id", "study_id", "assignment_id"}
@@ -184,7 +204,9 @@ def test_a_version_1_export_still_imports(store, rated, tmp_path):
     for table, newer, older in (
         ("pair", ', "sample": "random"', ""),
         ("study", '"judgement": 0, ', ""),
-        ("study", '"schema_version": 2', '"schema_version": 1'),
+        ("study", ', "consent": "", "pairs_per_rater": null', ""),
+        ("rater", ', "consented_at": null, "erased_at": null', ""),
+        ("study", '"schema_version": 3', '"schema_version": 1'),
     ):
         path = tmp_path / f"out/tables/{table}.jsonl"
         assert newer in path.read_text()

@@ -142,11 +142,11 @@ def text_of(parts):
 class Server:
     """The whole app in a process of its own, on fake systems, so that it can be killed."""
 
-    def __init__(self, home):
-        self.home, self.port = home, 0
+    def __init__(self, home, snapshots=""):
+        self.home, self.port, self.snapshots = home, 0, snapshots
 
     def start(self):
-        command = [sys.executable, __file__, str(self.home), str(self.port)]
+        command = [sys.executable, __file__, str(self.home), str(self.port), str(self.snapshots)]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         self.url, self.port = re.search(r"http://\S+:(\d+)", self.process.stdout.readline()).group(
             0, 1
@@ -159,8 +159,8 @@ class Server:
 
 
 @contextmanager
-def serving(home):
-    server = Server(home)
+def serving(home, snapshots=""):
+    server = Server(home, snapshots)
     try:
         server.start()
         yield server
@@ -179,4 +179,5 @@ def wait_until(condition):
 if __name__ == "__main__":
     from graftlab.webapp.server import serve
 
-    serve(Path(sys.argv[1]), "127.0.0.1", int(sys.argv[2]), FakeHost(), browse=False)
+    home, port, snapshots = sys.argv[1:]
+    serve(Path(home), "127.0.0.1", int(port), FakeHost(), browse=False, snapshots_at=snapshots)

@@ -297,13 +297,13 @@ def test_a_study_from_the_admin_tab_to_its_results(visit, server, store, tmp_pat
     expect_heading(guest, "3 pairs rated")
 
     click(page, "Invite")
-    token = page.get_by_label("Link for rater-1").input_value().split("#")[1]
+    token = page.get_by_label("Link for rater-2").input_value().split("#")[1]
     rate(store, token, random.Random(0), choice="both_bad")
     click(page, "Refresh")
     expect_heading(page, "Most disputed items")
     page.get_by_role("heading", name="Agreement").click()
     expect(page.get_by_role("cell", name="winner: S1 or S2").first).to_be_visible()
-    page.get_by_role("row", name="rater-1").get_by_role("button", name="Exclude").click()
+    page.get_by_role("row", name="rater-2").get_by_role("button", name="Exclude").click()
     expect(page.get_by_text("excluded", exact=True)).to_be_visible()
     assert "outsider" not in page.locator("#admin").inner_text()
 

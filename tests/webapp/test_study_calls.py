@@ -5,14 +5,17 @@ from fastapi import FastAPI
 from fastapi.testclient import TestClient
 from studying import FakeHost, make_study, wait_until
 
+from graftlab import InputError
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.saved_items import save_item
 from graftlab.engine.items import Item
-from graftlab.webapp.admin import add_admin_calls, admin_secret
-from graftlab.webapp.annotate import add_annotate_calls
+from graftlab.webapp.admin import admin_route
+from graftlab.webapp.annotate import annotate_routes
 from graftlab.webapp.jobs import GenerationJobs
+from graftlab.webapp.rates import Rates
+from graftlab.webapp.secret import admin_secret
 
 FORM = {"name": "new", "kind": "rubric", "purpose": "collect", "raters_per_pair": 2}
 
@@ -23,15 +26,15 @@ def store(tmp_path):
         yield store
 
 
-def caller(store, host):
-    app, jobs = FastAPI(), GenerationJobs(store, host)
-    add_annotate_calls(app, jobs)
-    add_admin_calls(app, jobs)
+def caller(store, host, /, address="127.0.0.1", **sent):
+    jobs, rates = GenerationJobs(store, host), Rates()
+    app = FastAPI(routes=[*annotate_routes(jobs, rates), admin_route(jobs, rates, None)])
+    client = TestClient(app, "http://127.0.0.1", headers=sent, client=(address, 1))
 
     def call(path, token=None, **fields):
-        bearer = admin_secret(store.home) if token is None else token
+        bearer = admin_secret(store.home)[0] if token is None else token
         headers = {"Authorization": f"Bearer {bearer}"}
-        return TestClient(app).post(f"/api/{path}", json=fields, headers=headers)
+        return client.post(f"/api/{path}", json=fields, headers=headers)
 
     return call
 
@@ -39,8 +42,18 @@ def caller(store, host):
 def test_no_admin_call_works_without_the_secret(store):
     call = caller(store, None)
     [token] = make_study(store, raters=1)
-    for action in ("home", "overview", "export", "results", "unblind", "delete", "no-such-action"):
-        for wrong in ("", token, admin_secret(store.home)[:-1]):
+    for action in (
+        "home",
+        "overview",
+        "export",
+        "results",
+        "unblind",
+        "delete",
+        "roster",
+        "erase",
+        "no-such",
+    ):
+        for wrong in ("", token, admin_secret(store.home)[0][:-1]):
             assert call(f"admin/{action}", wrong, name="trial").status_code == 403
     assert call("admin/overview", name="trial").status_code == 200
     assert "still blind" in call("admin/results", name="trial").json()["error"]
@@ -54,7 +67,6 @@ def test_no_admin_call_works_without_the_secret(store):
         ({"entry": {"key": "k", "scores": {"A": {"D1a": "3"}}}}, "entry.scores.A.D1a"),
         ({"entry": {"key": "k", "choice": "first"}}, "entry.choice"),
         ({"entry": {"key": "k", "comment": "x" * 5001}}, "at most 5000"),
-        ({"entry": {"key": "k", "comment": "x" * 70_000}}, "over the limit"),
         ({"entry": {"key": "k"}, "store": "x"}, "multiple values"),
         ({"entry": {"key": "k"}}, "no longer yours"),
     ],
@@ -81,6 +93,34 @@ def test_the_first_study_goes_on_after_a_restart(store):
     create_study(store, plan_study("first-study", limit=2))
     call = caller(store, FakeHost())
     assert wait_until(lambda: call("admin/status", name="first-study").json()["generated"] == 2)
+
+
+@pytest.mark.parametrize(
+    "stranger", [{"address": "203.0.113.9"}, {"forwarded": "for=203.0.113.9"}, {"host": "lab.test"}]
+)
+def test_only_someone_at_the_machine_can_start_a_first_study(store, stranger):
+    assert caller(store, FakeHost())("first-study/offer").json()["can_start"]
+    call = caller(store, FakeHost(), **stranger)
+    assert call("first-study/start", "").status_code == 400
+    assert call("first-study/start", "", local=True).status_code == 400
+    assert call("admin/home").json()["studies"] == []
+
+
+def test_guessing_the_secret_is_slowed_and_rating_goes_on(store):
+    call = caller(store, None)
+    [token] = make_study(store, raters=1)
+    assert [call("admin/home", f"guess-{n}").status_code for n in range(60)] == [403] * 60
+    assert call("admin/home").status_code == 429
+    assert call("rate/current", token).status_code == 200
+
+
+def test_a_variable_sets_the_secret(store, monkeypatch):
+    monkeypatch.setenv("GRAFTLAB_ADMIN_SECRET", "a secret of our own")
+    assert caller(store, None)("admin/home", "a secret of our own").status_code == 200
+    assert not (store.home / "admin-secret").exists()
+    monkeypatch.setenv("GRAFTLAB_ADMIN_SECRET", "short")
+    with pytest.raises(InputError, match="12 or more"):
+        admin_secret(store.home)
 
 
 def test_a_server_without_a_model_says_so(store):

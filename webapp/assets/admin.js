@@ -4,8 +4,11 @@ import { roundsPage } from "./admin_rounds.js";
 import { studyPage } from "./admin_study.js";
 import { button, call, fill, h, memory, oneFieldForm } from "./study_shared.js";
 
+const STORAGE_POLL_MS = 15_000;
+
 export function mount(root) {
   const [body, notice] = [h("div.stack"), h("p.notice", { role: "status" })];
+  const storage = h("p", { role: "note" });
   const [kept, chosen] = [memory("admin"), memory("admin-study", "sessionStorage")];
   let secret = kept.get();
   fill(root, body, notice);
@@ -35,25 +38,36 @@ export function mount(root) {
     async open(name) {
       const home = await admin.ask("home");
       kept.set(secret);
+      await showStorage();
       if (name !== "" && !home.studies.includes(name)) name = home.studies.at(-1) ?? "";
       chosen.set(name);
       fill(
         body,
         toolbar(home.studies, name),
+        storage,
         name ? await studyPage(admin, name) : newStudyForm(admin, home),
       );
     },
     async openRounds() {
       const [home, rounds] = await Promise.all([admin.ask("home"), admin.ask("rounds")]);
-      fill(body, toolbar(home.studies, null), roundsPage(admin, home, rounds));
+      fill(body, toolbar(home.studies, null), storage, roundsPage(admin, home, rounds));
     },
   };
+
+  async function showStorage() {
+    const { safe, text } = (await admin.ask("storage")) ?? { safe: true, text: "" };
+    [storage.className, storage.textContent] = [safe ? "hint" : "warning", text];
+  }
+  setInterval(() => storage.offsetParent && showStorage().catch(() => {}), STORAGE_POLL_MS);
 
   // `name` is "" on the form for a new study, and null on the Rounds view.
   function toolbar(studies, name) {
     const options = studies.map((study) => h("option", { value: study, selected: study === name }, study));
     const onchange = admin.act((event) => admin.open(event.target.value));
-    const backUp = async () => admin.say(`Backed up to ${await admin.ask("backup")}`, "plain");
+    const backUp = async () => {
+      admin.say(`Backed up to ${await admin.ask("backup")}`, "plain");
+      await showStorage();
+    };
     return h(
       "header.bar",
       studies.length > 0 &&
@@ -87,7 +101,9 @@ export function mount(root) {
     const where = [
       "It is shown in the terminal that runs the server, and kept in the file ",
       h("code", "admin-secret"),
-      " in the home folder.",
+      " in the home folder, unless ",
+      h("code", "GRAFTLAB_ADMIN_SECRET"),
+      " sets it.",
     ];
     const form = oneFieldForm("Admin secret", { type: "password", autocomplete: "off" }, "Unlock", unlock);
     fill(

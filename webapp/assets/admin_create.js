@@ -1,5 +1,5 @@
 // The form that makes a study.
-import { button, h } from "./study_shared.js";
+import { button, field, h } from "./study_shared.js";
 
 const MAX_UPLOAD_MB = 45;
 
@@ -44,8 +44,6 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
     practice: file(),
     checks: file(),
   };
-  const field = (label, input, hint) =>
-    h("div.field", h("label.field", label, input), hint && h("span.hint", hint));
   const itemFile = field("Item file", inputs.itemFile, "JSON Lines with id, prompt and canvas.");
   const savedList = h("ul", saved.map(savedLine));
   const showSource = () => {
@@ -110,7 +108,7 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
         inputs.systems,
         defaults
           ? "One a line, such as round-1, cool:temperature=0.2 or mine:adapter=FOLDER."
-          : "This server has no model.",
+          : "This server generates no studies.",
       ),
       field(
         "Outputs made elsewhere",

@@ -3,7 +3,7 @@ import { percent, points, section, table } from "./admin_tables.js";
 import { button, h, linkTo } from "./study_shared.js";
 
 // Returns the function that draws the section. New links outlast a redraw: they are shown only once.
-export function ratersSection(admin, { ask, change, refresh }) {
+export function ratersSection(admin, { ask, change, refresh, download }) {
   const links = h("div.stack");
 
   async function showLinks(made) {
@@ -52,12 +52,14 @@ export function ratersSection(admin, { ask, change, refresh }) {
           await showLinks([[label ?? "Anyone", await ask("link", { label, active: true })]]);
         }),
       );
-    const row = ({ rater, checks, has_link, ...stats }) => {
+    const row = ({ rater, known_as, checks, has_link, ...stats }) => {
       const { label, excluded } = rater;
+      const erasing = `Delete who ${label} is and all that they entered? This cannot be undone.`;
       const warn = (text, worrying) => (worrying ? h("span.worry", text) : text);
       return [
         [
           h("strong", label),
+          known_as !== label && ` ${known_as}`,
           excluded && h("span.badge", "excluded"),
           !has_link && h("span.badge", "no link"),
         ],
@@ -72,6 +74,7 @@ export function ratersSection(admin, { ask, change, refresh }) {
           change(".link", excluded ? "Include" : "Exclude", "exclude", { label, excluded: !excluded }),
           renew(".link", "New link", label, has_link),
           has_link && change(".link", "Revoke", "link", { label, active: false }),
+          rater.kind === "person" && change(".link", "Erase", "erase", { label }, erasing),
         ),
       ];
     };
@@ -79,13 +82,14 @@ export function ratersSection(admin, { ask, change, refresh }) {
       "Raters",
       raters.length > 0 && [
         table(
-          ["Rater", "Ratings", "Median time", "Same choice", "Score gap", "Chose A", "Checks passed", ""],
+          ["Rater", "Ratings", "Median time", "Same choice", "Score gap", "Chose A", "Checks passed", "Actions"],
           raters.map(row),
         ),
         h(
           "p.hint",
-          "Same choice and score gap (points out of 100) compare a rater with the others on the same pairs. Chose A is marked where it is too far from half for chance.",
+          "Same choice and score gap (points out of 100) compare a rater with the others on the same pairs. Chose A is marked where it is too far from half for chance. Exports and reports use the pseudonyms alone.",
         ),
+        h("div.row", download("Download the list, with names", "roster", "csv", "-raters.csv")),
       ],
       isOpen &&
         h(

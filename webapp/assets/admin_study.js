@@ -1,4 +1,5 @@
 // One study in the Admin tab: progress, raters, disputes, closing and results.
+import { crowdSection } from "./admin_crowd.js";
 import { plots } from "./admin_plots.js";
 import { ratersSection } from "./admin_raters.js";
 import { percent, points, section, table, tablesFrom } from "./admin_tables.js";
@@ -9,7 +10,7 @@ const POLL_MS = 3000;
 export async function studyPage(admin, name) {
   const ask = (action, fields, options) => admin.ask(action, { name, ...fields }, options);
   const [progress, rest] = [h("section.card.stack"), h("div.stack")];
-  let status;
+  let status, crowd;
 
   // Slow for a large study, so it is measured only while it is unfolded.
   const figures = h("div", "Working…");
@@ -25,11 +26,13 @@ export async function studyPage(admin, name) {
     let overview;
     [status, overview] = await Promise.all([ask("status"), ask("overview")]);
     drawProgress();
+    crowd ??= crowdSection(admin, { ask, refresh }, overview.crowd);
     fill(
       rest,
       status.state === "unblinded" && (await results()),
       held(overview),
       raters(overview, status.state === "open"),
+      status.state !== "unblinded" && crowd,
       status.ratings > 0 && agreement,
       disputes(overview),
       remarks(overview),
@@ -49,8 +52,6 @@ export async function studyPage(admin, name) {
       }),
     );
 
-  const raters = ratersSection(admin, { ask, change, refresh });
-
   const download = (label, action, format, extension) =>
     button(
       "",
@@ -61,6 +62,8 @@ export async function studyPage(admin, name) {
         setTimeout(() => URL.revokeObjectURL(href), 60_000);
       }),
     );
+
+  const raters = ratersSection(admin, { ask, change, refresh, download });
 
   function drawProgress() {
     const { state, job, generated, items } = status;
@@ -138,7 +141,7 @@ export async function studyPage(admin, name) {
           "p.hint",
           "These outputs may give their model away. No rater sees their pairs unless you release them.",
         ),
-        table(["Item", "Words", "Output", ""], held.map(row)),
+        table(["Item", "Words", "Output", "Action"], held.map(row)),
       )
     );
   }
@@ -174,7 +177,7 @@ export async function studyPage(admin, name) {
     ];
     return (
       remarks.length > 0 &&
-      section("Flags and comments", table(["Item", "Rater", "", "Comment"], remarks.map(row)))
+      section("Flags and comments", table(["Item", "Rater", "Marked", "Comment"], remarks.map(row)))
     );
   }
 

@@ -10,6 +10,7 @@ import {
   task,
 } from "./annotate_form.js";
 import { listen } from "./annotate_input.js";
+import { card, completion, consentCard, joinStage, readLink } from "./annotate_joining.js";
 import { button, call, fill, h, linkTo, memory, oneFieldForm, plural } from "./study_shared.js";
 
 const RETRY_MS = 2000;
@@ -17,7 +18,8 @@ const RETRY_MS = 2000;
 export function mount(root, { invited = false } = {}) {
   const [body, notice] = [h("div.stack"), h("p.notice", { role: "status" })];
   const [ownToken, editing] = [memory("rater"), memory("editing", "sessionStorage")];
-  let token = invited ? location.hash.slice(1) : ownToken.get();
+  const link = invited ? readLink(location) : {};
+  let token = link.token ?? ownToken.get();
   let [draft, busy] = [null, false];
   const newScreen = listen(root, () => busy);
   fill(root, body, notice);
@@ -70,11 +72,11 @@ export function mount(root, { invited = false } = {}) {
     draft?.close(stored);
     draft = null;
     editing.set(page.stage === "edit" ? page.pair.key : null);
-    stages[page.stage](page);
+    const drawn = stages[page.stage](page);
     if (unsaved) say("Your changes to the last pair were not saved. Go back to it to save them.");
+    return drawn;
   }
 
-  const card = (title, ...content) => h("section.card.narrow.stack", h("h2", title), content);
   const resume = guarded(async (fields = {}) => show(await ask("current", fields)));
   const revisit = async (key) => show(await ask("revisit", { key }));
 
@@ -155,7 +157,7 @@ export function mount(root, { invited = false } = {}) {
 
   async function useToken(given) {
     token = given;
-    if (invited) history.replaceState(null, "", `#${token}`);
+    if (invited) history.replaceState(null, "", `${location.pathname}#${token}`);
     else ownToken.set(token);
     show(await ask("current"));
   }
@@ -245,52 +247,28 @@ export function mount(root, { invited = false } = {}) {
     finished(page) {
       const text =
         "No pair is left for you at present. If another rater leaves one unfinished, it may come to you later.";
-      const again = h(
-        "div.row",
-        button("", "Look again", () => resume()),
-      );
+      const unpaid = page.has_code && "You have rated no pair, so there is no completion code. Return the task on your platform.";
+      const again = h("div.row", button("", "Look again", () => resume()));
       draw(
         [
           header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"),
-          card("All done. Thank you!", h("p", text), again),
+          card(
+            page.progress.done ? "All done. Thank you!" : "There is nothing to rate",
+            completion(page.code) ?? [h("p", text), h("p", unpaid), again],
+          ),
         ],
         { p: goBack },
       );
     },
 
-    closed: () =>
-      draw(card("This study has closed", h("p", "Every rating that you saved has been kept. Thank you!"))),
-
-    join() {
-      const earlier = memory(`joined-${token}`);
-      const join = guarded(async (name) => {
-        const personal = await call("rate/join", token, { typed_name: name });
-        earlier.set({ name, token: personal });
-        await useToken(personal);
-      });
-      const known = earlier.get();
+    closed: ({ code }) =>
       draw(
-        card(
-          "Join this study",
-          known &&
-            h(
-              "div.row",
-              button(
-                ".primary",
-                `Continue as ${known.name}`,
-                guarded(() => useToken(known.token)),
-              ),
-            ),
-          h(
-            "p",
-            known
-              ? "Or join as someone else."
-              : "The next page's address is your own link. Bookmark it to go on later.",
-          ),
-          oneFieldForm("Your name", { maxLength: 80 }, "Join", join),
-        ),
-      );
-    },
+        card("This study has closed", h("p", "Every rating that you saved has been kept. Thank you!"), completion(code)),
+      ),
+
+    consent: (page) => draw(consentCard(page.consent, () => resume({ consent: true }), draw)),
+
+    join: (page) => joinStage(page, { ...link, token }, { draw, guarded, useToken }),
 
     welcome({ can_start }) {
       const start = guarded(async () => useToken(await call("first-study/start", "")));
@@ -314,7 +292,7 @@ export function mount(root, { invited = false } = {}) {
     try {
       const wasEditing =
         token && editing.get() && (await ask("revisit", { key: editing.get() }).catch(() => null));
-      if (token || invited) return show(wasEditing || (await ask("current")));
+      if (token || invited) return await show(wasEditing || (await ask("current")));
     } catch (error) {
       if (invited)
         return draw(

@@ -14,19 +14,21 @@ const editor = canvasEditor(find(".strip"), find(".adders"), (text) => {
 
 // The form lives in the address's fragment, so that a reload keeps it and no log sees it.
 function address(values, extra = {}) {
-  const fields = { prompt: prompt.value, canvas: notation.value, settings: JSON.stringify(values), ...extra };
+  const fields = { ...typed(), settings: JSON.stringify(values), ...extra };
   const sides = ["left", "right"].map((side, index) => [side, picked[index]]).filter(([, name]) => name);
   return `#${new URLSearchParams([...Object.entries(fields), ...sides])}`;
 }
 
+const typed = () => ({ prompt: prompt.value, canvas: notation.value });
+
 function remember() {
-  history.replaceState(null, "", address(settings.chosen()));
+  if (!farTooLong(typed())) history.replaceState(null, "", address(settings.chosen()));
   find(".link").hidden = true;
 }
 
 async function checkCanvas(redraw) {
   const canvas = notation.value;
-  const answer = await server.read_canvas({ canvas });
+  const answer = farTooLong({ canvas }) ?? (await server.read_canvas({ canvas }));
   if (canvas !== notation.value) return;
   say(find(".canvas-problem"), answer ? answer.error : LOST);
   if (redraw && answer?.parts) editor.show(answer.parts);
@@ -41,7 +43,7 @@ function fill(text, canvas) {
 
 function start() {
   const { seed, ...values } = settings.values();
-  runs.start({ prompt: prompt.value, canvas: notation.value, seed, settings: values, sides: picked });
+  runs.start({ ...typed(), seed, settings: values, sides: picked });
   outputs.clear();
 }
 
@@ -128,7 +130,7 @@ find(".share").onclick = async () => {
 };
 
 find(".save").onclick = async () => {
-  const answer = (await server.save_item({ prompt: prompt.value, canvas: notation.value })) ?? { error: LOST };
+  const answer = farTooLong(typed()) ?? (await server.save_item(typed())) ?? { error: LOST };
   say(find(".run-problem"), answer.error);
   note(answer.saved ? "Saved. A study generates its own answers for it." : "");
 };

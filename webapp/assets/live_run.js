@@ -3,6 +3,12 @@ const LOST = "The server cannot be reached. What you typed is kept; try again wh
 const note = (text) => (find(".note").textContent = text);
 let engine = { state: "loading" };
 
+// Text that is far over the limit is not even sent. The server counts the rest exactly.
+function farTooLong(fields) {
+  const name = ["prompt", "canvas"].find((field) => fields[field]?.length > 2 * MAX_CHARACTERS);
+  return name && { error: `The ${name} is over the limit of ${MAX_CHARACTERS.toLocaleString("en")} characters. Shorten it.` };
+}
+
 // `tab` has onUpdate, which tells whether the run is over, onFault, onStop and onEngine.
 function liveRuns(tab) {
   let run = null;
@@ -22,6 +28,7 @@ function liveRuns(tab) {
 
   function start(request) {
     stop();
+    if (farTooLong(request)) return fail(farTooLong(request));
     setRun(`${Date.now()}-${Math.random()}`);
     say(find(".run-problem"), null);
     note(engine.state === "ready" ? "Starting…" : "Waiting for the model…");
@@ -53,6 +60,7 @@ function liveRuns(tab) {
   document.addEventListener("graftlab:update", ({ detail }) => {
     if (!run || detail.run !== run) return;
     if (detail.error) fail(detail);
+    else if (detail.waiting) note(detail.waiting);
     else if (tab.onUpdate(detail)) setRun(null);
   });
   find(".stop").onclick = stop;

@@ -35,5 +35,5 @@ slider.oninput = show;
 find(".run").onclick = () => {
   points = [];
   show();
-  runs.start({ prompt: find(".prompt").value, canvas: find(".notation").value, adapter });
+  runs.start({ prompt: find(".prompt").value, canvas: find(".notation").value, sides: [null, adapter] });
 };

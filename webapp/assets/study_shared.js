@@ -19,6 +19,9 @@ export function fill(element, ...children) {
 export const button = (selector, label, onclick, key) =>
   h(`button${selector}`, { onclick }, label, key && h("kbd", { ariaHidden: "true" }, key));
 
+export const field = (label, input, hint) =>
+  h("div.field", h("label.field", label, input), hint && h("span.hint", hint));
+
 export const plural = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
 export const linkTo = (token) => new URL(`../rate#${token}`, import.meta.url).href;

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `store.upgrade` hands it an open transaction."""
+"""Alembic's entry point. `upgrades.upgrade` hands it an open transaction."""
 
 from alembic import context
 

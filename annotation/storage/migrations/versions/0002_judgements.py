@@ -21,7 +21,7 @@ def upgrade() -> None:
         sa.Column("scores", sa.JSON(), nullable=True),
         sa.Column("missing", sa.String(), nullable=False),
         sa.Column("comment", sa.String(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
         sa.UniqueConstraint(
             *("rater_id", "item_id", "output_id", "run"),
             name="uq_judgement_rater_id_item_id_output_id_run",

@@ -1,0 +1,1 @@
+"""Copies of a database or a study: backups, snapshots and moves."""

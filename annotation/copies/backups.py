@@ -1,0 +1,100 @@
+"""Copy the whole database to a SQLite file, and put one back. Both are safe while serving."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import delete
+from sqlmodel import Session
+
+from graftlab.annotation.storage import sqlite
+from graftlab.annotation.storage.postgres import configured_url
+from graftlab.annotation.storage.rows import TABLES, insert_numbered, select_rows
+from graftlab.annotation.storage.schema import Row, SavedItem
+from graftlab.annotation.storage.store import DATABASE, Store, backup_path
+from graftlab.engine.errors import InputError
+
+_EVERY_TABLE: list[type[Row]] = [*TABLES.values(), SavedItem]
+
+
+def back_up(store: Store, target: Path | None = None) -> Path:
+    target = target or backup_path(store.home, "backup")
+    if target.exists():
+        raise InputError(f"{target} already exists. Name a new file.")
+    if not store.url:
+        return _save(store.path, target)
+    with store.read() as session:
+        return _save_rows(session, target)
+
+
+def restore(home: Path, backup: Path) -> Path | None:
+    """Replace the home's database. Returns where the one that it replaced was kept."""
+    with opened(backup) as copy:
+        if configured_url():
+            with Store(home, create=True) as store, store.write() as live, copy.read() as rows:
+                kept = _save_rows(live, backup_path(home, "before-restore"))
+                _replace_rows(live, rows)
+            return kept
+        file = home / DATABASE
+        replaced = _set_aside(file) if file.exists() else None
+        sqlite.copy_database(copy.path, file)
+        return replaced
+
+
+def check_backup(backup: Path) -> None:
+    if not backup.is_file() or not sqlite.schema_version(backup):
+        raise InputError(f"{backup} is not a backup. Name a file from `graftlab study backup`.")
+    if not sqlite.is_sound(backup):
+        raise InputError(f"{backup} is damaged, so nothing was changed. Try an earlier backup.")
+
+
+@contextmanager
+def opened(backup: Path) -> Iterator[Store]:
+    """A scratch copy of it, checked and upgraded."""
+    check_backup(backup)
+    with tempfile.TemporaryDirectory() as scratch:
+        sqlite.copy_database(backup, Path(scratch) / DATABASE)
+        with Store(Path(scratch), local=True) as copy:
+            yield copy
+
+
+def _save(database: Path, target: Path) -> Path:
+    # A copy that was cut short must never pass for a backup.
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        sqlite.copy_database(database, partial)
+        sqlite.make_standalone(partial)
+        return partial.rename(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _save_rows(source: Session, target: Path) -> Path:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        Store(Path(scratch), create=True, local=True) as copy,
+    ):
+        with copy.write() as session:
+            _replace_rows(session, source)
+        return _save(copy.path, target)
+
+
+def _replace_rows(target: Session, source: Session) -> None:
+    for table in reversed(_EVERY_TABLE):
+        target.execute(delete(table))
+    for table in _EVERY_TABLE:
+        insert_numbered(target, table, select_rows(source, table))
+
+
+def _set_aside(live: Path) -> Path:
+    kept = backup_path(live.parent, "before-restore")
+    if sqlite.is_sound(live):
+        sqlite.copy_database(live, kept)
+        return kept
+    # SQLite may refuse to read or overwrite a damaged file, so it is moved as it is.
+    kept.parent.mkdir(exist_ok=True)
+    for suffix in ("", "-wal", "-shm"):
+        if (part := Path(f"{live}{suffix}")).exists():
+            part.rename(f"{kept}{suffix}")
+    return kept

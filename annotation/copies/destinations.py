@@ -1,0 +1,121 @@
+"""Where snapshots are kept: a folder, or a private dataset repository on the Hub.
+
+Either has `current/` for those that no later one contains. No file is ever written over.
+"""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+from graftlab.engine.errors import InputError
+
+CURRENT, OLDER, UNMERGED = "current", "older", "unmerged"
+KEPT_OLDER = 20
+
+_HUB = "hf://datasets/"
+_HUB_SECONDS = 120
+
+
+class Destination(Protocol):
+    """A name is a path inside it, such as `current/20261225-120000-000000.db`."""
+
+    def names(self) -> list[str]: ...
+
+    def fetch(self, name: str, folder: Path) -> Path: ...
+
+    def put(self, file: Path, name: str, replacing: Sequence[str]) -> None: ...
+
+
+def open_destination(given: str) -> Destination:
+    if given.startswith(_HUB):
+        return Repository(given.removeprefix(_HUB).strip("/"))
+    if "://" in given:
+        raise InputError(f"Snapshots go to a folder, or to {_HUB}OWNER/NAME. Mount a bucket.")
+    return Folder(Path(given).expanduser())
+
+
+class Folder:
+    """Files are written once from start to end, as a mounted bucket requires."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def names(self) -> list[str]:
+        # It is never made here: where a mount is missing, that would hide the fault.
+        if not self.path.is_dir():
+            raise InputError(f"There is no folder {self.path} for snapshots. Mount it, or make it.")
+        folders = [self.path / folder for folder in (CURRENT, OLDER, UNMERGED)]
+        found = (file for folder in folders if folder.exists() for file in folder.iterdir())
+        return sorted(f"{f.parent.name}/{f.name}" for f in found if f.suffix == ".db")
+
+    def fetch(self, name: str, folder: Path) -> Path:
+        return Path(shutil.copyfile(self.path / name, folder / Path(name).name))
+
+    def put(self, file: Path, name: str, replacing: Sequence[str]) -> None:
+        target, older = self.path / name, self.path / OLDER
+        for folder in (target.parent, older):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        partial = target.with_suffix(".partial")
+        try:
+            with file.open("rb") as source, partial.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+                copy.flush()
+                os.fsync(copy.fileno())
+            partial.rename(target)
+        finally:
+            partial.unlink(missing_ok=True)
+        for replaced in replacing:
+            (self.path / replaced).replace(older / Path(replaced).name)
+        for oldest in sorted(older.glob("*.db"))[:-KEPT_OLDER]:
+            oldest.unlink(missing_ok=True)
+
+
+class Repository:
+    """Its history keeps the older snapshots."""
+
+    def __init__(self, repository: str) -> None:
+        self._which: dict[str, Any] = {"repo_id": repository, "repo_type": "dataset"}
+
+    def __str__(self) -> str:
+        return f"{_HUB}{self._which['repo_id']}"
+
+    def names(self) -> list[str]:
+        with self._hub() as hub:
+            about = hub.repo_info(**self._which)
+        if not about.private:
+            raise InputError(
+                f"{self} is public, and a snapshot would unblind the studies and name the raters. "
+                "Make it private."
+            )
+        return sorted(f.rfilename for f in about.siblings or () if f.rfilename.endswith(".db"))
+
+    def fetch(self, name: str, folder: Path) -> Path:
+        with self._hub() as hub:
+            return Path(hub.hf_hub_download(**self._which, filename=name, local_dir=folder))
+
+    def put(self, file: Path, name: str, replacing: Sequence[str]) -> None:
+        from huggingface_hub import CommitOperationAdd, CommitOperationDelete
+
+        with self._hub() as hub:
+            changes = [CommitOperationAdd(name, file), *map(CommitOperationDelete, replacing)]
+            hub.create_commit(**self._which, operations=changes, commit_message="Add a snapshot")
+
+    @contextmanager
+    def _hub(self) -> Iterator[Any]:
+        from huggingface_hub import HfApi, get_session
+
+        get_session().timeout = _HUB_SECONDS  # by default it would wait for ever
+        try:
+            yield HfApi()
+        except Exception as error:  # the client, its HTTP library and its storage each have theirs
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            raise InputError(
+                f"{self} cannot be used ({f'HTTP {status}' if status else type(error).__name__}). "
+                "Check that this private dataset exists, and that HF_TOKEN may write to it."
+            ) from error

@@ -1,0 +1,159 @@
+"""Keep a SQLite database safe on a disk that is wiped: restore it at the start, then copy it."""
+
+import hashlib
+import logging
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+
+from sqlalchemy import func
+from sqlmodel import select
+
+from graftlab.annotation.copies.backups import back_up, check_backup, opened, restore
+from graftlab.annotation.copies.destinations import CURRENT, OLDER, UNMERGED, Destination
+from graftlab.annotation.copies.merging import merge
+from graftlab.annotation.storage.postgres import VARIABLE, configured_url
+from graftlab.annotation.storage.schema import Row, SavedItem, Study, now
+from graftlab.annotation.storage.store import Store
+from graftlab.engine.errors import InputError
+
+# In the home: the current snapshots that its database already contains.
+_CONTAINED = "snapshots-contained"
+# Between looks for another server's snapshot, whose raters' links fail until it is taken in.
+_LOOK_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+class Snapshots:
+    """`safe_until` is when the destination last held all that the database did."""
+
+    def __init__(self, store: Store, destination: Destination, minutes: float) -> None:
+        if configured_url():
+            raise InputError(f"Snapshots are for SQLite. Leave them off, or unset {VARIABLE}.")
+        self.destination, self.minutes = destination, minutes
+        self.safe_until: datetime = now()
+        self.problem = ""
+        self.unmerged: list[str] = []
+        self._store, self._lock = store, threading.Lock()
+        self._contained: set[str] = set()
+        self._digest, self._had_studies = "", False
+
+    @contextmanager
+    def kept(self) -> Iterator[None]:
+        """Raises at the start, rather than serve without the ratings that a snapshot holds."""
+        self._restore()
+        stop = threading.Event()
+        threading.Thread(target=self._repeat, args=(stop,), name="snapshots", daemon=True).start()
+        self.attempt()
+        try:
+            yield
+        finally:
+            stop.set()
+            self.attempt()
+
+    def attempt(self, save: bool = True) -> None:
+        """Take in others' snapshots, then save any change. A failure is left in `problem`."""
+        with self._lock:
+            faults = []
+            for step in (self._look, self._save) if save else (self._look,):
+                try:
+                    step()
+                except (InputError, OSError) as error:
+                    faults.append(str(error))
+                except Exception:  # the next attempt must still be made
+                    log.exception("A snapshot failed.")
+                    faults.append("The server's log has the cause.")
+            if faults and faults[0] != self.problem:
+                log.error("Snapshots: %s", faults[0])
+            self.problem = faults[0] if faults else ""
+
+    def _repeat(self, stop: threading.Event) -> None:
+        interval, saved = 60 * self.minutes, time.monotonic()
+        while not stop.wait(min(_LOOK_SECONDS, max(0, saved + interval - time.monotonic()))):
+            due = time.monotonic() >= saved + interval
+            saved = time.monotonic() if due else saved
+            self.attempt(save=due or bool(self.problem))
+
+    def _restore(self) -> None:
+        record = self._store.home / _CONTAINED
+        if self._count(Study) or self._count(SavedItem):
+            self._contained = set(record.read_text("utf-8").splitlines() if record.exists() else ())
+            return
+        names = self.destination.names()
+        # A mount that was cut off can have moved the last one without storing the next.
+        if not (found := _in(CURRENT, names) or _in(OLDER, names)):
+            return
+        with self._fetched(found[-1]) as file:
+            if empty := restore(self._store.home, file):
+                empty.unlink()
+        log.info("Restored %s from %s.", found[-1], self.destination)
+        self._remember({found[-1]})
+        if found[-1].startswith(CURRENT):
+            with self._copy() as (_, self._digest):
+                self._had_studies = bool(self._count(Study))
+
+    def _look(self) -> None:
+        names = self.destination.names()
+        self.unmerged = _in(UNMERGED, names)
+        for name in [name for name in _in(CURRENT, names) if name not in self._contained]:
+            with self._fetched(name) as file, opened(file) as other:
+                aside = f"{UNMERGED}/{file.name}"
+                if (unplaced := merge(self._store, other)) and aside not in names:
+                    log.warning(
+                        "%d ratings could not be taken in. They are in %s.", unplaced, aside
+                    )
+                    self.destination.put(file, aside, ())
+                    self.unmerged.append(aside)
+            self._remember(self._contained | {name})
+
+    def _save(self) -> None:
+        began, names = now(), _in(CURRENT, self.destination.names())
+        has_studies = bool(self._count(Study))
+        # An empty database never takes a snapshot's place.
+        if has_studies or (self._count(SavedItem) and not self._had_studies):
+            with self._copy() as (file, digest):
+                if digest != self._digest or not names:
+                    name = f"{CURRENT}/{began:%Y%m%d-%H%M%S-%f}.db"
+                    replaced = [old for old in names if old in self._contained]
+                    self._remember(self._contained | {name})  # it may arrive, though this fails
+                    self.destination.put(file, name, replaced)
+                    self._remember({name})
+            self._digest, self._had_studies = digest, has_studies
+        self.safe_until = began
+
+    @contextmanager
+    def _copy(self) -> Iterator[tuple[Path, str]]:
+        with tempfile.TemporaryDirectory() as scratch:
+            file = back_up(self._store, Path(scratch) / "snapshot.db")
+            check_backup(file)
+            with file.open("rb") as content:
+                digest = hashlib.file_digest(content, "sha256").hexdigest()
+            yield file, digest
+
+    @contextmanager
+    def _fetched(self, name: str) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory() as scratch:
+            file = self.destination.fetch(name, Path(scratch))
+            try:
+                check_backup(file)
+            except InputError as error:
+                fault = str(error).replace(str(file), f"{self.destination}/{name}")
+                raise InputError(f"{fault} To go on without it, move it away.") from error
+            yield file
+
+    def _remember(self, contained: set[str]) -> None:
+        self._contained = contained
+        (self._store.home / _CONTAINED).write_text("\n".join(sorted(contained)), "utf-8")
+
+    def _count(self, table: type[Row]) -> int:
+        with self._store.read() as session:
+            return session.exec(select(func.count()).select_from(table)).one()
+
+
+def _in(folder: str, names: list[str]) -> list[str]:
+    return [name for name in names if name.startswith(f"{folder}/")]

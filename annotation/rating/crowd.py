@@ -1,0 +1,104 @@
+"""What paid raters need: consent, a share of the work, a code, and a record to pay by."""
+
+from typing import Any
+
+from sqlalchemy import func
+from sqlmodel import Session, col, select
+
+from graftlab.annotation.storage.schema import Assignment, Rater, Rating, Study, StudyItem
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.answers import storable
+from graftlab.annotation.study.lifecycle import find_study, record
+from graftlab.annotation.study.loading import with_current_rating
+from graftlab.annotation.study.overview import checks_passed
+from graftlab.annotation.study.planning import MAX_PAIRS
+from graftlab.engine.canvas import check_text
+from graftlab.engine.errors import InputError
+
+MAX_CODE = 300
+ROSTER_COLUMNS = [
+    *("rater", "name", "participant", "pairs", "minutes"),
+    *("checks_passed", "checks_seen", "excluded", "consented_at"),
+]
+
+
+def set_crowd(
+    store: Store,
+    name: str | None,
+    consent: str | None = None,
+    completion_code: str | None = None,
+    pairs_per_rater: int | None = None,
+) -> Study:
+    """None leaves a setting as it is. "" or 0 takes it away."""
+    with store.write() as session:
+        study = find_study(session, name)
+        if consent is not None:
+            _set_consent(session, study, storable(consent.replace("\r\n", "\n").strip()))
+        if completion_code is not None:
+            _set_code(session, study, completion_code.strip() or None)
+        if pairs_per_rater is not None:
+            _set_share(session, study, pairs_per_rater or None)
+    return study
+
+
+def completion_code(session: Session, study: Study, rater: Rater) -> str | None:
+    """For a rater who can do no more. One who has rated nothing has not earned it."""
+    rated = select(Assignment.id).join(StudyItem).where(Assignment.rater_id == rater.id)
+    rated = rated.where(Assignment.state == "rated", StudyItem.role != "practice").limit(1)
+    return study.completion_code if study.completion_code and session.scalar(rated) else None
+
+
+def roster(session: Session, study: Study) -> list[dict[str, Any]]:
+    """Who each pseudonym is, and what they did. `pairs` counts checks; `minutes` practice too."""
+    rated = (col(Assignment.state) == "rated") & (col(StudyItem.role) != "practice")
+    work = (
+        with_current_rating(
+            Assignment.rater_id, func.count().filter(rated), func.sum(Rating.seconds)
+        )
+        .join(StudyItem, col(StudyItem.id) == Assignment.item_id)
+        .where(StudyItem.study_id == study.id)
+        .group_by(Assignment.rater_id)
+    )
+    done = {who: (pairs, seconds) for who, pairs, seconds in session.connection().execute(work)}
+    checks, rows = checks_passed(session, study), []
+    people = select(Rater).where(Rater.study_id == study.id, Rater.kind == "person")
+    for rater in session.exec(people.where(col(Rater.erased_at).is_(None)).order_by(col(Rater.id))):
+        pairs, seconds = done.get(rater.id, (0, 0.0))
+        check = checks.get(rater.id, {"passed": 0, "seen": 0})
+        values = [rater.label, rater.name, rater.participant, pairs, round(seconds / 60, 1)]
+        values += [check["passed"], check["seen"], rater.excluded, rater.consented_at]
+        rows.append(dict(zip(ROSTER_COLUMNS, values, strict=True)))
+    return rows
+
+
+def _set_consent(session: Session, study: Study, text: str) -> None:
+    if text == study.consent:
+        return
+    check_text(text, "consent text")
+    agreed = select(Rater.id).where(
+        Rater.study_id == study.id, col(Rater.consented_at).is_not(None)
+    )
+    if session.exec(agreed).first():
+        raise InputError("Raters have agreed to the consent text, so it stays. Make a new study.")
+    study.consent = text
+    record(session, study, "Set the consent text" if text else "Removed the consent text")
+
+
+def _set_code(session: Session, study: Study, code: str | None) -> None:
+    if code and (len(code) > MAX_CODE or not code.isprintable()):
+        raise InputError(f"A completion code has up to {MAX_CODE} characters, on one line.")
+    if code != study.completion_code:
+        study.completion_code = code
+        record(session, study, "Set the completion code" if code else "Removed the completion code")
+
+
+def _set_share(session: Session, study: Study, pairs: int | None) -> None:
+    checks = select(func.count()).where(StudyItem.study_id == study.id, StudyItem.role == "check")
+    fewest = session.exec(checks).one() + 1
+    if pairs is not None and not fewest <= pairs <= MAX_PAIRS:
+        raise InputError(
+            f"Give each rater {fewest} to {MAX_PAIRS:,} pairs, the attention checks among them."
+        )
+    if pairs != study.pairs_per_rater:
+        study.pairs_per_rater = pairs
+        record(session, study, f"Set the pairs for each rater to {pairs or 'no limit'}")

@@ -1,0 +1,32 @@
+"""`graftlab space`."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from graftlab.commands.options import Commands, add_dtype, add_home, add_quantization
+
+log = logging.getLogger(__name__)
+
+
+def register(commands: Commands) -> None:
+    summary = "write a folder that is ready to push as a Hugging Face Space, on any hardware"
+    parser = commands.add_parser("space", help=summary, description=summary)
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="a new folder")
+    add("--model", help="a hub id (default: the adapter's, else ModernBERT-base)")
+    add("--adapter", help="Graft's adapter, to copy in: a round or a folder (default: starter)")
+    add_quantization(parser)
+    add_dtype(parser)
+    add("--rating-only", action="store_true", help="no model, and no torch to install")
+    add_home(parser)
+    parser.set_defaults(run=run)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from graftlab.webapp.space import SpacePlan, write_space
+
+    chosen = arguments.model, arguments.adapter, arguments.quantization, arguments.dtype
+    write_space(arguments.folder, SpacePlan(*chosen, arguments.rating_only), arguments.home)
+    print(arguments.folder)
+    log.info("Its README.md says how to push it, and which two settings the Space needs.")
