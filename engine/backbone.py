@@ -128,6 +128,7 @@ def _load_weights(checkpoint: Checkpoint, precision: Precision, head: list[str])
                 config=_stock_config(checkpoint, stock.config_class),
                 key_mapping=dict(checkpoint.family.weight_names) or None,
                 output_loading_info=True,
+                use_kernels=False,  # on a GPU, the default downloads code from the Hub and runs it
                 **precision.loading_options(keep=head),
             )
     except InputError:

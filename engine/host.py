@@ -1,6 +1,7 @@
 """One engine for a whole server, loaded in the background. Importing this loads no torch."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -35,6 +36,7 @@ class EngineHost:
 
     def load_here(self, adapters: Iterable[str]) -> None:
         """Load the model and these adapters too, at once and on this thread."""
+        os.environ["HF_DEACTIVATE_ASYNC_LOAD"] = "1"  # or transformers reads weights on others
         self._load()
         if self._engine is None:
             raise InputError(self._status["error"])

@@ -64,7 +64,7 @@ def _load(kind: Any, name: str, revision: str) -> tuple[Any, Any]:
     for local in (True, False):
         source = {"revision": revision, "local_files_only": local}
         try:
-            model = kind.from_pretrained(name, dtype=torch.float32, **source)
+            model = kind.from_pretrained(name, dtype=torch.float32, use_kernels=False, **source)
             return AutoTokenizer.from_pretrained(name, **source), model.eval()
         except OSError:
             continue

@@ -82,8 +82,10 @@ class LiveTab(ABC):
             with closing(self._in_turn(event, visitor_of(request))) as updates:
                 for update in takewhile(lambda _: name not in self._stopped, updates):
                     yield json.dumps({"run": name, **update})
-        except (InputError, gr.Error) as error:  # ZeroGPU's refusals are Gradio's errors
+        except InputError as error:
             yield json.dumps({"run": name, **explain(error)})
+        except gr.Error as error:  # ZeroGPU's, such as a spent quota
+            yield json.dumps({"run": name, "error": f"{error.title}: {error.message!s}"})
         except Exception:
             log.exception("A run failed.")
             failure = "The model failed. The server's log has the cause."
@@ -204,7 +206,7 @@ def paced(
             due = clock() + max(_SHORTEST_PAUSE, cells / _CELLS_A_SECOND)
 
 
-def explain(error: Exception) -> dict[str, Any]:
+def explain(error: InputError) -> dict[str, Any]:
     if isinstance(error, CanvasError):
         return {"error": error.reason, "position": error.position}
-    return {"error": str(getattr(error, "message", error))}
+    return {"error": str(error)}

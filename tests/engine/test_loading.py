@@ -132,3 +132,12 @@ def test_a_host_reports_what_went_wrong(tiny_model, tmp_path):
     with pytest.raises(InputError, match=r"config\.json"):
         host.wait()
     assert host.status()["state"] == "failed"
+
+
+def test_no_kernel_is_fetched_from_the_hub(tiny_model, monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        "transformers.PreTrainedModel.set_use_kernels", lambda _, use, *rest: asked.append(use)
+    )
+    Engine.load(tiny_model)
+    assert asked == [False]

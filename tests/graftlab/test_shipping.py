@@ -107,7 +107,7 @@ def test_a_space_that_is_wiped_has_every_rating_and_rates_without_a_gpu(tmp_path
         assert gpu_log.read_text().split() == ["decorate", "decorate", "launch"]
         assert answers(client) == on_cpu
         assert "no room" in next(client.compare("word " * 1100, "{4}"))["error"]
-        assert next(client.compare(*REQUEST))["error"] == "You have exceeded your ZeroGPU quota."
+        assert next(client.compare(*REQUEST))["error"].startswith("ZeroGPU quota exceeded")
         assert rate(client, 1) == 6
 
 

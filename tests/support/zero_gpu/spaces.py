@@ -37,7 +37,7 @@ def GPU(duration):
 
         def call(*arguments):
             if LOG.read_text().count("gpu") >= QUOTA:
-                raise gr.Error("You have exceeded your ZeroGPU quota.")
+                raise gr.Error("Try again later.", title="ZeroGPU quota exceeded")
             note("gpu")
             ours, theirs = multiprocessing.Pipe()
             multiprocessing.get_context("fork").Process(target=work, args=(theirs,)).start()
