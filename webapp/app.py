@@ -57,20 +57,22 @@ def _tabs(store: Store, host: EngineHost | None, rates: Rates) -> Any:
     from graftlab.webapp.compare import CompareTab
     from graftlab.webapp.probe import ProbeTab
 
-    with gr.Blocks(title="graftlab", analytics_enabled=False) as page, gr.Tabs():
-        if host:
-            shared = host, store.home, Line(), rates
-            with gr.Tab("Compare"):
-                CompareTab(*shared, partial(save_item, store)).build()
-            with gr.Tab("Probe"):
-                ProbeTab(*shared).build()
-        for name in ("annotate", "admin"):
-            with gr.Tab(name.title()):
-                gr.HTML(
-                    html_template=f'<div id="{name}"></div>',
-                    js_on_load=read_asset("study_tab.js"),
-                    apply_default_css=False,
-                )
+    with gr.Blocks(title="graftlab", analytics_enabled=False) as page:
+        gr.HTML(html_template="<h1>graftlab</h1>", elem_classes="unseen")
+        with gr.Tabs():
+            if host:
+                shared = host, store.home, Line(), rates
+                with gr.Tab("Compare"):
+                    CompareTab(*shared, partial(save_item, store)).build()
+                with gr.Tab("Probe"):
+                    ProbeTab(*shared).build()
+            for name in ("annotate", "admin"):
+                with gr.Tab(name.title()):
+                    gr.HTML(
+                        html_template=f'<div id="{name}"></div>',
+                        js_on_load=read_asset("study_tab.js"),
+                        apply_default_css=False,
+                    )
     page.queue(max_size=PLACES)
     page.state_session_capacity = _SESSIONS_KEPT  # each keeps its last update
     return page
@@ -81,8 +83,11 @@ def _options(home: Path) -> dict[str, Any]:
 
     # The default's weight 600 comes with almost no letters, so bold text would mix two fonts.
     font = themes.LocalFont("Source Sans Pro", weights=(400, 700))
+    # White on the default's orange has too little contrast.
+    fills = ("fill", "fill_dark", "fill_hover", "fill_hover_dark")
+    darker = {f"button_primary_background_{fill}": "*primary_700" for fill in fills}
     return {
-        "theme": themes.Default(font=[font, "system-ui", "sans-serif"]),
+        "theme": themes.Default(font=[font, "system-ui", "sans-serif"]).set(**darker),
         "head": '<link rel="stylesheet" href="page/study.css">',
         "favicon_path": str(ASSETS / "study_icon.svg"),
         "footer_links": [],

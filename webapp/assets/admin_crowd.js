@@ -4,7 +4,12 @@ import { field, h } from "./study_shared.js";
 export function crowdSection(admin, { ask, refresh }, settings) {
   const consent = h("textarea", { rows: 4, value: settings.consent });
   const code = h("input", { maxLength: 300, value: settings.completion_code ?? "" });
-  const pairs = h("input", { type: "number", min: 1, placeholder: "No limit", value: settings.pairs_per_rater ?? "" });
+  const pairs = h("input", {
+    type: "number",
+    min: 1,
+    placeholder: "No limit",
+    value: settings.pairs_per_rater ?? "",
+  });
   const save = admin.act(async () => {
     await ask("crowd", { consent: consent.value, code: code.value, pairs: pairs.valueAsNumber || 0 });
     await refresh();

@@ -27,7 +27,8 @@ export function dotPlot(title, rows, unit) {
     [0, 25, 50, 75, 100].map((tick) => at(h("span", `${tick}${unit}`), tick)),
   );
   return (
-    rows.length > 0 && h("figure", h("figcaption", title), h("div.plot", rows.map(row), h("span"), axis))
+    rows.length > 0 &&
+    h("figure", h("figcaption", h("h3", title)), h("div.plot", rows.map(row), h("span"), axis))
   );
 }
 

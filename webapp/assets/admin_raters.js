@@ -54,6 +54,7 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
       );
     const row = ({ rater, known_as, checks, has_link, ...stats }) => {
       const { label, excluded } = rater;
+      const isPerson = rater.kind === "person";
       const erasing = `Delete who ${label} is and all that they entered? This cannot be undone.`;
       const warn = (text, worrying) => (worrying ? h("span.worry", text) : text);
       return [
@@ -61,7 +62,7 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
           h("strong", label),
           known_as !== label && ` ${known_as}`,
           excluded && h("span.badge", "excluded"),
-          !has_link && h("span.badge", "no link"),
+          !has_link && h("span.badge", isPerson ? "no link" : "judge"),
         ],
         stats.ratings,
         stats.median_seconds === null ? "–" : `${Math.round(stats.median_seconds)} s`,
@@ -72,9 +73,9 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
         h(
           "div.actions",
           change(".link", excluded ? "Include" : "Exclude", "exclude", { label, excluded: !excluded }),
-          renew(".link", "New link", label, has_link),
+          isPerson && renew(".link", "New link", label, has_link),
           has_link && change(".link", "Revoke", "link", { label, active: false }),
-          rater.kind === "person" && change(".link", "Erase", "erase", { label }, erasing),
+          isPerson && change(".link", "Erase", "erase", { label }, erasing),
         ),
       ];
     };
@@ -82,7 +83,16 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
       "Raters",
       raters.length > 0 && [
         table(
-          ["Rater", "Ratings", "Median time", "Same choice", "Score gap", "Chose A", "Checks passed", "Actions"],
+          [
+            "Rater",
+            "Ratings",
+            "Median time",
+            "Same choice",
+            "Score gap",
+            "Chose A",
+            "Checks passed",
+            "Actions",
+          ],
           raters.map(row),
         ),
         h(

@@ -68,7 +68,7 @@ export function roundsPage(admin, home, found) {
       })),
     ),
   );
-  const header = ["Round", "Parent", "Pairs", "Labels", "Held-out accuracy", "Blind studies", ""];
+  const header = ["Round", "Parent", "Pairs", "Labels", "Held-out accuracy", "Blind studies", "Action"];
   return [
     section("Rounds", table(header, rounds.map(row)), next),
     section(

@@ -7,6 +7,7 @@ export const section = (title, ...content) => h("section.card.stack", h("h2", ti
 export const table = (header, rows) =>
   h(
     "div.scroll",
+    { tabIndex: 0 }, // so that a keyboard can scroll it
     h(
       "table",
       h(
@@ -32,6 +33,6 @@ export const table = (header, rows) =>
 export function tablesFrom(html) {
   const element = Object.assign(h("div.stack.tables"), { innerHTML: html });
   for (const found of element.querySelectorAll("table"))
-    found.replaceWith(h("div.scroll", found.cloneNode(true)));
+    found.replaceWith(h("div.scroll", { tabIndex: 0 }, found.cloneNode(true)));
   return element;
 }

@@ -62,7 +62,9 @@ export function mount(root, { invited = false } = {}) {
     fill(body, content);
     say("");
     const empty = [...body.querySelectorAll("input.score, form input")].find((input) => !input.value);
-    (empty ?? body.firstElementChild).dataset.start = "";
+    // On a phone, a focused field would cover the answers with a keyboard.
+    const onTouch = matchMedia("(pointer: coarse)").matches;
+    ((!onTouch && empty) || body.firstElementChild).dataset.start = "";
     body.firstElementChild.tabIndex = -1;
     if (root.offsetParent) scrollTo(0, 0);
   }
@@ -247,8 +249,13 @@ export function mount(root, { invited = false } = {}) {
     finished(page) {
       const text =
         "No pair is left for you at present. If another rater leaves one unfinished, it may come to you later.";
-      const unpaid = page.has_code && "You have rated no pair, so there is no completion code. Return the task on your platform.";
-      const again = h("div.row", button("", "Look again", () => resume()));
+      const unpaid =
+        page.has_code &&
+        "You have rated no pair, so there is no completion code. Return the task on your platform.";
+      const again = h(
+        "div.row",
+        button("", "Look again", () => resume()),
+      );
       draw(
         [
           header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"),
@@ -263,7 +270,11 @@ export function mount(root, { invited = false } = {}) {
 
     closed: ({ code }) =>
       draw(
-        card("This study has closed", h("p", "Every rating that you saved has been kept. Thank you!"), completion(code)),
+        card(
+          "This study has closed",
+          h("p", "Every rating that you saved has been kept. Thank you!"),
+          completion(code),
+        ),
       ),
 
     consent: (page) => draw(consentCard(page.consent, () => resume({ consent: true }), draw)),

@@ -20,7 +20,10 @@ export function consentCard(text, agree, draw) {
       card(
         "You have not joined",
         h("p", "You can close this page. If a platform sent you here, return the task there."),
-        h("div.row", button("", "Back", () => draw(consentCard(text, agree, draw)))),
+        h(
+          "div.row",
+          button("", "Back", () => draw(consentCard(text, agree, draw))),
+        ),
       ),
     );
   return card(
@@ -33,7 +36,10 @@ export function consentCard(text, agree, draw) {
 export function completion(code) {
   if (!code) return null;
   if (code.startsWith("https://"))
-    return h("p", h("a", { href: code, target: "_top", rel: "noreferrer" }, "Return to your platform to finish"));
+    return h(
+      "p",
+      h("a", { href: code, target: "_top", rel: "noreferrer" }, "Return to your platform to finish"),
+    );
   const input = h("input.code", { readOnly: true, value: code, onfocus: () => input.select() });
   return h("label.field", "Your completion code. Copy it into your platform.", input);
 }
@@ -44,15 +50,37 @@ export async function joinStage(page, { token, participant }, { draw, guarded, u
   const earlier = memory(`joined-${token}`);
   const known = earlier.get();
   const goOn =
-    known && h("div.row", button(".primary", `Continue as ${known.name}`, guarded(() => useToken(known.token))));
+    known &&
+    h(
+      "div.row",
+      button(
+        ".primary",
+        `Continue as ${known.name}`,
+        guarded(() => useToken(known.token)),
+      ),
+    );
 
   async function asParticipant(consent) {
     try {
       const personal = await join({ participant, consent });
       if (personal) await useToken(personal);
-      else draw(consentCard(page.consent, guarded(() => asParticipant(true)), draw));
+      else
+        draw(
+          consentCard(
+            page.consent,
+            guarded(() => asParticipant(true)),
+            draw,
+          ),
+        );
     } catch (error) {
-      const again = h("div.row", button("", "Try again", guarded(() => asParticipant(consent))));
+      const again = h(
+        "div.row",
+        button(
+          "",
+          "Try again",
+          guarded(() => asParticipant(consent)),
+        ),
+      );
       draw(card("You cannot join", h("p", error.message), !error.refused && again));
     }
   }
