@@ -37,7 +37,7 @@ def task_results(
     config: Config, cells: Sequence[Cell], home: Path, bench: Bench, run_code: bool
 ) -> Results:
     if not find_spec("lm_eval"):
-        raise InputError("This needs lm-evaluation-harness: pip install 'graftlab[harness]'.")
+        raise InputError("This needs lm-evaluation-harness: pip install 'lm-eval>=0.4.13,<0.5'.")
     if chat := [cell.family for cell in cells if "chat" in cell.system.options]:
         raise InputError(f"{chat[0]} is a chat model. Score it with the harness's own client.")
     if run_code:
