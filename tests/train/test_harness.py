@@ -89,3 +89,12 @@ def test_tasks_resume_and_generated_code_needs_the_flag(
     monkeypatch.setattr(GraftlabLM, "_likelihood", None)
     assert main([*command.split(), "--run-generated-code"]) == 0
     assert capsys.readouterr().out == printed
+
+
+def test_the_local_humaneval_check_passes_only_a_right_answer():
+    from tasks.humaneval_check import score
+
+    problem = {"prompt": "def twice(n):\n", "entry_point": "twice"}
+    problem["test"] = "def check(f):\n    assert f(2) == 4"
+    answers = ["    return 2 * n", "    return n", "    return (", "    raise SystemExit(0)"]
+    assert [score(problem, [answer])["pass@1"] for answer in answers] == [1, 0, 0, 0]
