@@ -33,9 +33,7 @@ def _cut(text: str, parts: Sequence[Part]) -> list[Segment] | None:
         if isinstance(part, Gap):
             gap = index if gap is None and part.tokens else gap
         elif not segments[index].hidden:
-            # Typed text may have lost its outer spaces, or stand in for the model's.
-            before, after = (" *" if end == " " else "" for end in (part.text[0], part.text[-1]))
-            found = re.search(before + re.escape(part.text.strip()) + after, text)
+            found = _find(part.text, text, gap is not None, index == len(parts) - 1)
             if not found or (gap is None and text[: found.start()].strip()):
                 return None
             if gap is not None:
@@ -44,6 +42,17 @@ def _cut(text: str, parts: Sequence[Part]) -> list[Segment] | None:
     if gap is not None:
         segments[gap] = Segment("generated", text)
     return None if gap is None and text.strip() else segments
+
+
+def _find(typed: str, text: str, after_gap: bool, last: bool) -> re.Match[str] | None:
+    if after_gap and not typed.strip():  # spacing alone would match at the gap's very start
+        if last:
+            return re.search(rf"(?:{re.escape(typed)}| *)\Z", text)
+        if typed in text:
+            return re.search(re.escape(typed), text)
+    # Typed text may have lost its outer spaces, or stand in for the model's.
+    before, after = (" *" if end == " " else "" for end in (typed[0], typed[-1]))
+    return re.search(before + re.escape(typed.strip()) + after, text)
 
 
 def _unfilled(part: Part) -> Segment:

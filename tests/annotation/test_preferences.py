@@ -121,6 +121,22 @@ def test_a_text_is_cut_back_into_its_gaps(fills):
 
 
 @pytest.mark.parametrize(
+    ("canvas", "text", "parts"),
+    [
+        ("{4} <literal>So.</literal> {4}", "A b. [[ANCHOR]]So. C.", "A b.| |So.| |C."),
+        ("{4}\n<style>stoic</style>{4}", "A\nb\n[[ANCHOR]]C", "A\nb|\n|stoic|C"),
+        ("{4}<style>stoic</style>{4}\n", "A [[ANCHOR]] b", "A|stoic| b|\n"),
+        ("{4}\n{4}", "A b\nC d", "A b|\n|C d"),
+    ],
+)
+def test_fixed_text_that_is_only_spacing_takes_no_words_from_its_gap(canvas, text, parts):
+    canvas = parse_canvas(canvas)
+    answer = Answer.from_marked_text(text, len(canvas.anchors))
+    cut = segments_from_marks(answer.text, answer.marks, canvas)
+    assert [segment.text for segment in cut] == parts.split("|")
+
+
+@pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"chosen_segments": None}, '"chosen_segments" is missing'),
