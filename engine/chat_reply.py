@@ -1,13 +1,12 @@
 """Give a chat model's reply the form of any other output. No word is ever added to it."""
 
 import re
-from collections.abc import Iterator
 from itertools import accumulate, count
 
 from graftlab.engine.canvas import Anchor, Canvas, Gap
 from graftlab.engine.chat_prompt import words_in
-from graftlab.engine.generation import Generation, Segment
-from graftlab.engine.markers import MARKER, split_at_markers
+from graftlab.engine.generation import Generation
+from graftlab.engine.markers import MARKER, segments_at, split_at_markers
 
 # How far an answer may run past the canvas's length. A diffusion model cannot pass it at all.
 LENGTH_SLACK = 1.5
@@ -45,7 +44,7 @@ def to_generation(reply: str, canvas: Canvas) -> Generation:
         "The answer was shortened to the canvas's length.": kept.split() != text.split(),
     }
     return Generation(
-        tuple(_segments(kept, places or [], canvas.anchors)),
+        tuple(segments_at(kept, places or [], canvas.anchors)),
         notices=tuple(notice for notice, applies in notices.items() if applies),
     )
 
@@ -118,14 +117,3 @@ def _shortened(text: str, places: list[int] | None, canvas: Canvas) -> str:
 def _after_words(text: str, start: int, words: float) -> int:
     ends = [match.end() for match in re.compile(r"\S+").finditer(text, start)]
     return ends[int(words) - 1] if len(ends) > words else len(text)
-
-
-def _segments(text: str, places: list[int], anchors: list[Anchor]) -> Iterator[Segment]:
-    start = 0
-    for anchor, place, limit in zip(anchors, places, [*places[1:], len(text)], strict=False):
-        yield Segment("generated", text[start:place])
-        literal = anchor.text.strip()
-        written = not anchor.hidden and text.startswith(literal, place, limit)
-        yield Segment("anchor", literal if written else anchor.text, anchor.kind, not written)
-        start = place + written * len(literal)
-    yield Segment("generated", text[start:])

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 
 from sqlalchemy import Text, cast
 from sqlmodel import Session, col, select
@@ -11,12 +10,14 @@ from tqdm import tqdm
 from graftlab.annotation.checks.measures import MEASURES, OTHER_LEVEL, Measured
 from graftlab.annotation.checks.model_checks import ModelChecks
 from graftlab.annotation.checks.text_checks import Values, text_checks
+from graftlab.annotation.feedback.segmenting import segments_from_marks
 from graftlab.annotation.storage.schema import Output, Study, StudyItem
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.lifecycle import find_study, system_labels
-from graftlab.engine.canvas import Canvas, parse_canvas
+from graftlab.engine.canvas import Canvas, Fixed, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Segment
+from graftlab.engine.markers import segments_at
 
 # Loads the scorers, or raises InputError. It is not called where nothing is left to score.
 LoadChecks = Callable[[], ModelChecks]
@@ -100,14 +101,11 @@ def _key(output: Output, item: StudyItem) -> str:
 
 
 def _segments(output: Output, canvas: Canvas) -> list[Segment]:
-    """An output that was made elsewhere has only its text and its anchors' places."""
-    if output.segments:
-        return [Segment(**segment) for segment in output.segments]
-    text, marks = output.text, output.marks or []
-    segments = [Segment("generated", text[: marks[0]] if marks else text)]
-    for anchor, (start, end) in zip(canvas.anchors, pairwise([*marks, len(text)]), strict=False):
-        after = text[start:end]
-        shown = not anchor.hidden and after.startswith(anchor.text)
-        segments.append(Segment("anchor", anchor.text, anchor.kind, hidden=not shown))
-        segments.append(Segment("generated", after.removeprefix(anchor.text) if shown else after))
-    return segments
+    """Only the engine marks fixed text as such. In other outputs it must be found first."""
+    stored = [Segment(**segment) for segment in output.segments or ()]
+    has_fixed = any(isinstance(part, Fixed) and part.text.strip() for part in canvas.parts)
+    unmarked = has_fixed and all(segment.kind != "fixed" for segment in stored)
+    text, marks = output.text, output.marks
+    if unmarked and marks is not None and (cut := segments_from_marks(text, marks, canvas)):
+        return list(cut)
+    return stored or list(segments_at(text, marks or [], canvas.anchors))

@@ -107,6 +107,12 @@ def test_the_real_scorers_tell_good_from_bad():
     assert style.name("haunting and Gothic, full of dread, ruin and shadows") != "haunting"
 
 
+def test_the_style_recogniser_is_as_accurate_as_the_manual_says():
+    from graftlab.commands.checks import load_checks
+
+    assert load_checks().recogniser("style").cross_validated() == pytest.approx(0.89, abs=0.015)
+
+
 def test_differences_are_paired_and_a_clean_sweep_is_no_certainty():
     outputs = [
         Measured(system, str(item), "L2", {"text_loss": 10 * item + lead, "style": lead})
@@ -169,6 +175,25 @@ def test_imported_outputs_are_checked_by_their_markers(tmp_path):
     held = {(m.system, m.value) for m in means if m.measure == "phrases"}
     assert held == {("right", 1), ("wrong", 0)}
     assert {m.value for m in means if m.measure == "one_answer"} == {1}
+
+
+@pytest.mark.parametrize(
+    ("canvas", "typed"),
+    [
+        ("{4}<literal> Or? </literal>{4}", "[[ANCHOR]] Or?"),
+        ("{4} Or? {4}", "Or?"),
+        ("{4} Or?<discourse>summary</discourse>{4}", "Or? [[ANCHOR]]"),
+    ],
+)
+def test_typed_text_is_never_held_against_an_imported_output(tmp_path, canvas, typed):
+    texts = {"stays": f"Yes. {typed} No.", "drifts": f"Yes. {typed} Question: next."}
+    files = [(n, write_lines(tmp_path / n, [{"id": 1, "text": t}])) for n, t in texts.items()]
+    with Store(tmp_path, create=True) as store:
+        create_study(store, plan_study("trial", [Item("1", "So?", canvas)], outputs=files))
+        reveal(store)
+    means = study_report(tmp_path, None).checks.means
+    found = {m.system: m.value for m in means if m.measure == "one_answer"}
+    assert found == {"stays": 1, "drifts": 0}
 
 
 def test_a_scorer_that_cannot_be_had_is_named(monkeypatch, tmp_path):
