@@ -133,9 +133,10 @@ def _load_weights(checkpoint: Checkpoint, precision: Precision, head: list[str])
             )
     except InputError:
         raise
-    except (OSError, RuntimeError, ValueError, SafetensorError, UnpicklingError) as error:
+    except (OSError, EOFError, RuntimeError, ValueError, SafetensorError, UnpicklingError) as error:
+        cause = str(error).partition("\n")[0] or type(error).__name__
         raise InputError(
-            f"{checkpoint.name} could not be loaded ({str(error).splitlines()[0]}). "
+            f"{checkpoint.name} could not be loaded ({cause}). "
             "Check that its files are whole and that it fits in memory."
         ) from error
     unused = [key for key in report["unexpected_keys"] if not _SENTENCE_HEADS.search(key)]

@@ -110,6 +110,14 @@ def test_bad_models_are_explained(tiny_model, tmp_path, file, content, words):
         Engine.load(folder)
 
 
+def test_an_empty_file_of_the_older_weights_is_explained(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin").touch()
+    with pytest.raises(InputError, match=r"could not be loaded \(EOFError\)"):
+        Engine.load(folder)
+
+
 @pytest.mark.parametrize("fault", ["missing", "unused"])
 def test_weights_are_never_made_up_or_dropped(tiny_model, tmp_path, fault):
     weights = shutil.copytree(tiny_model, tmp_path / "model") / "model.safetensors"
