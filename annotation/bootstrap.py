@@ -1,7 +1,8 @@
-"""Percentile bootstrap intervals, from resamples of whole groups."""
+"""Percentile bootstrap intervals, from resamples of whole groups, and Wilson's for shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,19 @@ def wilson(share: float, count: int) -> tuple[float, float]:
     reach = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
     low, high = ((share + pull / 2 + side * reach) / (1 + pull) for side in (-1, 1))
     return min(max(0.0, low), share), max(min(1.0, high), share)
+
+
+def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
+    """The mean of (item, win) observations, with an interval that resamples their items."""
+    names, values = zip(*wins, strict=True)
+    items = np.unique(names, return_inverse=True)[1]
+    won, played = np.bincount(items, values), np.bincount(items)
+    value = float(won.sum() / played.sum())
+    shares = resample(lambda weights: (weights @ won) / (weights @ played), len(won))
+    low, high = interval(shares, len(won))
+    if low is not None and low == high:
+        low, high = wilson(value, len(won))  # a clean sweep of a few items is no certainty
+    return {"value": value, "low": low, "high": high, "items": len(won)}
 
 
 def _student_t(freedom: int) -> float:

@@ -44,6 +44,14 @@ def bounds(low: float | None, high: float | None, pattern: str = ".2f") -> str:
     return ABSENT if low is None else f"[{number(low, pattern)}, {number(high, pattern)}]"
 
 
+def with_bounds(
+    value: float | None, low: float | None, high: float | None, pattern: str, signed: bool = False
+) -> str:
+    """A figure, and its interval if it has one. `signed` gives the figure alone a plus sign."""
+    figure = number(value, "+" + pattern if signed else pattern)
+    return figure if low is None else f"{figure} {bounds(low, high, pattern)}"
+
+
 def to_json(data: object) -> str:
     """To 12 decimals: the digits past those change with the machine and the order of sums."""
     exact = json.dumps(data, allow_nan=False)

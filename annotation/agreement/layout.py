@@ -6,7 +6,16 @@ from dataclasses import asdict
 from graftlab.annotation.agreement.coefficients import ICC_FORMS
 from graftlab.annotation.agreement.figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
 from graftlab.annotation.bootstrap import RESAMPLES
-from graftlab.annotation.formats import ABSENT, Format, Section, bounds, lay_out, number, to_json
+from graftlab.annotation.formats import (
+    ABSENT,
+    Format,
+    Section,
+    bounds,
+    lay_out,
+    number,
+    to_json,
+    with_bounds,
+)
 
 _MAX_RATER_COLUMNS = 8
 _NAMES = ["Level", "Dimension"]
@@ -67,8 +76,7 @@ def _alphas(rows: list[Agreement], suffix: str) -> Section:
 
 def _trust(rows: list[Agreement], suffix: str) -> Section:
     def cell(figure: Figure, pattern: str = ".2f") -> str:
-        reach = "" if figure.low is None else f" {bounds(figure.low, figure.high, pattern)}"
-        return number(figure.value, pattern) + reach
+        return with_bounds(figure.value, figure.low, figure.high, pattern)
 
     header = ["Items", "Alpha: judge", "Alpha: people", "Rho: judge", "Rho: people", "Bias"]
     cells = [

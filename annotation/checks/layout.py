@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from graftlab.annotation.checks.measures import MEASURES
-from graftlab.annotation.formats import Section, bounds, number
+from graftlab.annotation.formats import Section, with_bounds
 from graftlab.annotation.reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
 
 Figure = CheckMean | CheckDifference
@@ -63,6 +63,5 @@ def shown(figure: Figure) -> list[float | None]:
 def _cell(figure: Figure, items: int) -> str:
     value, low, high = shown(figure)
     pattern = f".{MEASURES[figure.measure].decimals}f"
-    text = number(value, ("+" if isinstance(figure, CheckDifference) else "") + pattern)
-    text += "" if low is None else f" {bounds(low, high, pattern)}"
+    text = with_bounds(value, low, high, pattern, signed=isinstance(figure, CheckDifference))
     return text + ("" if figure.items == items else f" (n={figure.items})")

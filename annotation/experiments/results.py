@@ -9,7 +9,7 @@ from graftlab.annotation.checks.measures import Measured, summarise
 from graftlab.annotation.checks.measuring import LoadChecks, measure_study
 from graftlab.annotation.experiments.cells import Cell, contrasts
 from graftlab.annotation.experiments.config import Config
-from graftlab.annotation.formats import ABSENT, Section, bounds, number
+from graftlab.annotation.formats import ABSENT, Section, with_bounds
 from graftlab.annotation.reporting.data import ALL_LEVELS, OVERALL, CheckMean
 from graftlab.annotation.reporting.report import build_report
 from graftlab.annotation.storage.store import Store
@@ -86,8 +86,7 @@ def point_table(title: str, points: Sequence[Point], note: str = "") -> Section:
     def cell(point: Point | None) -> str:
         if point is None:
             return ABSENT
-        spread = "" if point.low is None else f" {bounds(point.low, point.high, '.1f')}"
-        return number(point.value, "+.1f" if point.less else ".1f") + spread
+        return with_bounds(point.value, point.low, point.high, ".1f", signed=bool(point.less))
 
     rows = [
         [level, measure, *(cell(found.get((level, measure, column))) for column in columns)]

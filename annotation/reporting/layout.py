@@ -5,10 +5,17 @@ from dataclasses import asdict
 
 from graftlab.annotation.bootstrap import FEW_GROUPS
 from graftlab.annotation.checks.layout import check_sections
-from graftlab.annotation.formats import ABSENT, Format, Section, bounds, lay_out, number, to_json
+from graftlab.annotation.formats import (
+    ABSENT,
+    Format,
+    Section,
+    lay_out,
+    number,
+    to_json,
+    with_bounds,
+)
 from graftlab.annotation.reporting.data import OVERALL, Estimate, Panel, Report, Score
-
-_DIMENSIONS = ("D1", "D2", "D3", "D4")
+from graftlab.annotation.rubric import DIMENSIONS
 
 
 def render(report: Report, format: Format = "table") -> str:
@@ -72,7 +79,7 @@ def _table_11(report: Report, panel: Panel) -> Section:
     scores = {(s.system, s.level, s.dimension): s.value for s in panel.scores}
     levels = {score.level for score in panel.scores}
     modes = sorted(level for level in levels if level.startswith("L1")) or [""]
-    columns = [(lv, d) for lv in ("L1", "L2", "L3") for d in _DIMENSIONS]
+    columns = [(lv, d) for lv in ("L1", "L2", "L3") for d in DIMENSIONS]
     rows = []
     for mode in modes if levels else []:
         for system in report.systems:
@@ -93,7 +100,7 @@ def _totals(report: Report, scores: list[Score], title: str) -> Section:
     totals = [score for score in scores if score.dimension in ("total", OVERALL)]
     found = {(score.system, _label(score.level, score.dimension)): score for score in totals}
     rows = [
-        [label, *(_with_bounds(found.get((system, label))) for system in report.systems)]
+        [label, *(_points(found.get((system, label))) for system in report.systems)]
         for label in dict.fromkeys(label for _, label in found)
     ]
     return Section(title, ["Level", *report.systems], rows)
@@ -124,13 +131,13 @@ def _differences(panel: Panel) -> Section:
         for (first, second, level, dimension), total in found.items():
             if dimension in ("total", OVERALL):
                 parts = [
-                    "" if dimension == OVERALL else _with_bounds(found[first, second, level, d], 1)
-                    for d in _DIMENSIONS
+                    "" if dimension == OVERALL else _points(found[first, second, level, d], 1)
+                    for d in DIMENSIONS
                 ]
                 names = [first, second, _label(level, dimension)]
-                yield [*names, str(total.items), *parts, _with_bounds(total)]
+                yield [*names, str(total.items), *parts, _points(total)]
 
-    header = ["First", "Second", "Level", "Items", *_DIMENSIONS, "Total"]
+    header = ["First", "Second", "Level", "Items", *DIMENSIONS, "Total"]
     return Section(f"Paired differences, first minus second ({panel.name})", header, list(rows()))
 
 
@@ -176,16 +183,11 @@ def _label(level: str, dimension: str) -> str:
     return f"{OVERALL} ({level})" if dimension == OVERALL else level
 
 
-def _with_bounds(estimate: Estimate | None, decimals: int = 2) -> str:
-    return _figure(estimate, f".{decimals}f") if estimate else ABSENT
+def _points(estimate: Estimate | None, decimals: int = 2) -> str:
+    if not estimate:
+        return ABSENT
+    return with_bounds(estimate.value, estimate.low, estimate.high, f".{decimals}f")
 
 
 def _percent(estimate: Estimate) -> str:
-    return _figure(estimate, ".1%")
-
-
-def _figure(estimate: Estimate, pattern: str) -> str:
-    value = number(estimate.value, pattern)
-    if estimate.low is None:
-        return value
-    return f"{value} {bounds(estimate.low, estimate.high, pattern)}"
+    return with_bounds(estimate.value, estimate.low, estimate.high, ".1%")

@@ -10,7 +10,7 @@ from typing import Any, get_args
 import numpy as np
 
 from graftlab.annotation import votes
-from graftlab.annotation.bootstrap import RESAMPLES, interval, resample, wilson
+from graftlab.annotation.bootstrap import RESAMPLES, interval, resample, share_of
 from graftlab.annotation.checks.measures import summarise
 from graftlab.annotation.checks.measuring import LoadChecks, measure_study
 from graftlab.annotation.records import Choice, RatingRecord, StudyRecords
@@ -33,7 +33,7 @@ from graftlab.annotation.study.loading import load_records
 from graftlab.engine.canvas import Level
 from graftlab.engine.errors import InputError
 
-__all__ = ["Report", "build_report", "render", "share_of", "study_report"]
+__all__ = ["Report", "build_report", "render", "study_report"]
 
 LEVELS: tuple[str, ...] = get_args(Level)
 _COLUMNS = (*DIMENSIONS, "total")
@@ -241,16 +241,3 @@ def _biases(ratings: list[RatingRecord]) -> Iterator[Bias]:
     for side, of_side in wins.items():
         if of_side:
             yield Bias(side=side, choices=len(of_side), **share_of(of_side))
-
-
-def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
-    """The mean of (item, win) observations, with an interval that resamples their items."""
-    names, values = zip(*wins, strict=True)
-    items = np.unique(names, return_inverse=True)[1]
-    won, played = np.bincount(items, values), np.bincount(items)
-    value = float(won.sum() / played.sum())
-    shares = resample(lambda weights: (weights @ won) / (weights @ played), len(won))
-    low, high = interval(shares, len(won))
-    if low is not None and low == high:
-        low, high = wilson(value, len(won))  # a clean sweep of a few items is no certainty
-    return {"value": value, "low": low, "high": high, "items": len(won)}
