@@ -4,8 +4,6 @@ with Client(Endpoint("gpt-4o"), home / LEDGER) as client:
     for index, outcome in client.ask_all([Ask("Why is the sky blue?")]): ...
 """
 
-import hashlib
-import json
 import logging
 import random
 import threading
@@ -16,6 +14,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from graftlab.engine.errors import InputError
+from graftlab.engine.hashing import content_hash
 from graftlab.engine.ledger import LEDGER, Budget, Ledger, Reply, Tokens
 from graftlab.engine.wire import CUT_OFF, Ask, Endpoint, NoReplyError, Wire
 
@@ -197,7 +196,7 @@ class Client:
     def _key(self, ask: Ask, attempt: int) -> str:
         endpoint = self.endpoint
         call = endpoint.url, endpoint.model, endpoint.reasoning_effort, asdict(ask), attempt
-        return hashlib.sha256(json.dumps(call, sort_keys=True).encode()).hexdigest()
+        return content_hash(call)
 
 
 def _reseeded(ask: Ask, attempt: int) -> Ask:

@@ -1,6 +1,5 @@
 """A backbone's tokenizer, with one rule on top: typed text is never a control token."""
 
-import hashlib
 import json
 from functools import cached_property
 
@@ -9,6 +8,7 @@ from tokenizers import Tokenizer
 
 from graftlab.engine.checkpoint import Checkpoint
 from graftlab.engine.errors import InputError
+from graftlab.engine.hashing import content_hash
 
 # Stands in for the prompt in a chat template, so that the template never sees typed text.
 _PLACEHOLDER = "\ue000"
@@ -69,8 +69,7 @@ class Vocabulary:
     @cached_property
     def hash(self) -> str:
         """Equal for two tokenizers whose ids stand for the same tokens."""
-        tokens = sorted(self.tokenizer.get_vocab().items())
-        return hashlib.sha256(json.dumps(tokens).encode()).hexdigest()
+        return content_hash(sorted(self.tokenizer.get_vocab().items()))
 
     @cached_property
     def pieces(self) -> list[str]:

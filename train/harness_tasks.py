@@ -14,10 +14,10 @@ import numpy as np
 from graftlab.annotation.checks.measures import column_means
 from graftlab.annotation.experiments.cells import Cell, contrasts
 from graftlab.annotation.experiments.config import Config
-from graftlab.annotation.experiments.outputs import digest
 from graftlab.annotation.experiments.results import Point, Results, point_table
 from graftlab.annotation.experiments.running import FOLDER, Bench
 from graftlab.engine.errors import InputError
+from graftlab.engine.hashing import content_hash
 
 # A metric's name, then the harness's figure for it and each document's value, if it is their mean.
 Scored = dict[str, tuple[float, dict[str, np.ndarray]]]
@@ -88,7 +88,7 @@ def _score(config: Config, system: Any, home: Path, run_code: bool) -> dict[str,
     from graftlab.train.harness import GraftlabLM
 
     model = GraftlabLM(system, chat=config.chat, draws=config.draws)
-    key = digest(system.provenance(), config.chat, config.draws)[:16]
+    key = content_hash([system.provenance(), config.chat, config.draws])[:16]
     scored: dict[str, Scored] = {}
     for task in config.tasks:
         try:

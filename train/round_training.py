@@ -10,11 +10,11 @@ from typing import Any
 
 from trl import DPOConfig
 
-from graftlab.annotation.bootstrap import wilson
+from graftlab.annotation.bootstrap import share_of, wilson
 from graftlab.annotation.feedback import rounds
-from graftlab.annotation.reporting.report import share_of
 from graftlab.engine.checkpoint import find_checkpoint
 from graftlab.engine.errors import InputError
+from graftlab.engine.hashing import content_hash
 from graftlab.engine.shipped import SHIPPED
 from graftlab.engine.textfiles import write_text
 from graftlab.engine.vocabulary import Vocabulary
@@ -57,7 +57,7 @@ def train_round(
     record |= _describe_data(plan.parent, pairs)
     if plan.parent != "none":
         del record["rank"]  # the parent's holds
-    folder = output or rounds.rounds_folder(home) / f"unfinished-{runs.content_hash(record)[:12]}"
+    folder = output or rounds.rounds_folder(home) / f"unfinished-{content_hash(record)[:12]}"
     if output and (finished := runs.finished_record(output, record)):
         return output, finished
     log.info("%s", summary(plan, pairs))
@@ -104,7 +104,7 @@ def _describe_data(parent: str, pairs: PairSet) -> dict[str, Any]:
     prompts = {rounds.prompt_hash(pair.source.prompt) for pair in pairs.train}
     return {
         "parent": {"name": _parent_name(parent), "hash": rounds.adapter_hash(parent)},
-        "pairs_hash": runs.content_hash(tokens),
+        "pairs_hash": content_hash(tokens),
         "sources": [
             {"study": study, "labelled_by": labelled_by, "pairs": count}
             for (study, labelled_by), count in sources.items()

@@ -1,6 +1,5 @@
 """A run's folder: its record, its checkpoints, and whether it may be resumed."""
 
-import hashlib
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -44,10 +43,6 @@ def portable_name(name: str) -> str:
     """A folder by its own name alone: a record travels, and must not tell where it was made."""
     folder = Path(name).expanduser()
     return folder.resolve().name if folder.is_dir() else name
-
-
-def content_hash(content: Any) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
 
 
 def finished_record(output: Path, record: dict[str, Any]) -> dict[str, Any] | None:

@@ -11,6 +11,7 @@ from trl import SFTConfig, SFTTrainer
 
 from graftlab.annotation.feedback.rounds import full_model_name, prompt_hashes
 from graftlab.engine.errors import InputError
+from graftlab.engine.hashing import content_hash
 from graftlab.engine.items import Item, read_items
 from graftlab.engine.textfiles import write_text
 from graftlab.train import runs
@@ -64,7 +65,7 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
     if not (items := _of_split(every, "train")):
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
     record = runs.new_record("graft-sft", recipe) | {
-        "items_hash": runs.content_hash([item.to_json() for item in items]),
+        "items_hash": content_hash([item.to_json() for item in items]),
         "item_ids": [item.id for item in items],
         "prompt_hashes": prompt_hashes(items),
     }

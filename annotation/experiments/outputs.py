@@ -1,6 +1,5 @@
 """Outputs kept under a hash of all that they depend on, so that none is generated twice."""
 
-import hashlib
 import json
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +11,7 @@ from tqdm import tqdm
 
 from graftlab.annotation.study.systems import Generator
 from graftlab.engine.generation import Generation, Request, Segment
+from graftlab.engine.hashing import content_hash
 from graftlab.engine.ledger import Budget, Ledger, Reply, Tokens
 
 # Enough to batch rows of like length, and little to lose to a kill.
@@ -58,7 +58,7 @@ class Shelf:
     def replay(self, name: str, generator: Generator, requests: Sequence[Request]) -> Replay:
         """Answers in a batch end together, so each is charged an equal share of the time."""
         described = generator.provenance()
-        keys = {request: digest(described, astuple(request)) for request in requests}
+        keys = {request: content_hash([described, astuple(request)]) for request in requests}
         missing = [request for request, key in keys.items() if self._get(key) is None]
         with tqdm(desc=name, total=len(missing), unit="item", disable=not missing) as bar:
             for start in range(0, len(missing), _CHUNK):
@@ -82,7 +82,3 @@ class Shelf:
 
     def _put(self, key: str, value: Any) -> None:
         self._ledger.settle(Tokens(), key, Reply(json.dumps(value)))
-
-
-def digest(*values: Any) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

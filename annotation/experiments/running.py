@@ -14,7 +14,7 @@ from sqlmodel import select
 from graftlab.annotation.experiments.cells import LOADING, Cell, label
 from graftlab.annotation.experiments.config import OF_ITEMS, Config
 from graftlab.annotation.experiments.items import choose_items, reshape
-from graftlab.annotation.experiments.outputs import Replay, Shelf, digest
+from graftlab.annotation.experiments.outputs import Replay, Shelf
 from graftlab.annotation.storage.schema import StudyItem
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
@@ -24,6 +24,7 @@ from graftlab.annotation.study.planning import StudyPlan
 from graftlab.annotation.study.systems import SEED_RANGE, Generated, Generator, GeneratorFactory
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Request
+from graftlab.engine.hashing import content_hash
 from graftlab.engine.items import Item
 
 FOLDER = "experiments"
@@ -98,7 +99,7 @@ def _replay(
     replay = shelf.replay(system.name, generator, requests)
     if "span_loss" in config.measures:
         for item, request in zip(items, requests, strict=True):
-            key = digest("span loss", replay.described, item.to_json())
+            key = content_hash(["span loss", replay.described, item.to_json()])
             loss = shelf.once(key, partial(bench.span_loss, generator, item))
             replay.records[request]["span_loss"] = loss
     return replay
@@ -110,9 +111,8 @@ def _make_study(store: Store, config: Config, plan: StudyPlan, replays: dict[str
         (name, replay.described, [record | {"seconds": 0} for record in replay.records.values()])
         for name, replay in replays.items()
     ]
-    name = (
-        f"{plan.name}-{digest(content, [item.to_json() for item in plan.items], config.seed)[:8]}"
-    )
+    items = [item.to_json() for item in plan.items]
+    name = f"{plan.name}-{content_hash([content, items, config.seed])[:8]}"
     with store.read() as session:
         new = name not in lifecycle.study_names(session)
     if new:
@@ -129,4 +129,4 @@ def _make_study(store: Store, config: Config, plan: StudyPlan, replays: dict[str
 
 
 def _seed(config: Config, item_id: str) -> int:
-    return int(digest(config.seed, item_id), 16) % SEED_RANGE
+    return int(content_hash([config.seed, item_id]), 16) % SEED_RANGE

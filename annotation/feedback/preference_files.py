@@ -1,7 +1,5 @@
 """A preference, and the JSON Lines file that holds many: what DPO reads and an export writes."""
 
-import hashlib
-import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +7,7 @@ from typing import Any
 from graftlab.engine.canvas import Anchor, check_text, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Segment, visible_text
+from graftlab.engine.hashing import content_hash
 from graftlab.engine.items import Item
 from graftlab.engine.textfiles import read_records
 
@@ -43,8 +42,7 @@ class PreferencePair:
     def hash(self) -> str:
         """The same whichever side won, and after an export, an import or a renaming."""
         texts = sorted(_unspaced(side.text) for side in (self.chosen, self.rejected))
-        content = json.dumps([self.prompt, self.canvas, texts])
-        return hashlib.sha256(content.encode()).hexdigest()[:16]
+        return content_hash([self.prompt, self.canvas, texts])[:16]
 
     def to_json(self) -> dict[str, Any]:
         line = {key: value for key, value in vars(self).items() if value is not None}
