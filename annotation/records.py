@@ -30,7 +30,7 @@ class PairRecord:
     """Two outputs for one item. `first` is from the earlier of `StudyRecords.systems`.
 
     `level` is None where the canvas has no anchor or mixes levels. `move` names an L3 item's
-    function. `anchor_shown` is False where an output lacked its marker, so neither showed it.
+    function. `anchor_shown` is False where an output lacked its marker, so people saw neither's.
     `flagged_in_skip` says that a rater who is not excluded flagged the item and skipped it.
     `sample` is "random" unless the study was prioritised.
     """

@@ -1,4 +1,4 @@
-"""The denoising loop. Callers who run at the same time share its forward passes.
+"""Repeat `loop.step` until drafts end. Callers who run at once share its forward passes.
 
 There is no thread of its own: a caller who needs a step takes one for everybody.
 """
@@ -64,7 +64,7 @@ class Scheduler:
                 self._jobs.remove(job)
 
     def _wait_for_turn(self, job: _Job) -> list[_Job]:
-        """The jobs that this caller must now advance. None, once its own has a result or ended."""
+        """The jobs that this caller must now advance: none, once its own has a result or ended."""
         with self._changed:
             self._changed.wait_for(lambda: job.ready or not job.unfinished or not self._stepping)
             if job.ready or not job.unfinished:

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
 from graftlab.engine.families import LLADA
-from graftlab.engine.shipped import WEIGHTS
+from graftlab.engine.shipped import CONFIG, WEIGHTS
 
 # Layers, width, feed-forward width, vocabulary. `small` has 122M parameters, and its head is
 # 5% of a pass's arithmetic, where at 8B it is 7%.
@@ -61,7 +61,7 @@ def write_adapter(folder: Path, shape: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     save_file(weights, folder / WEIGHTS)
     config = {"peft_type": "LORA", "r": _RANK, "lora_alpha": _RANK}
-    (folder / "adapter_config.json").write_text(json.dumps(config))
+    (folder / CONFIG).write_text(json.dumps(config))
     return folder
 
 

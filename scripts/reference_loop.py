@@ -1,7 +1,7 @@
 """LLaDA's published sampling method, written plainly: the baseline of the speed benchmark.
 
-One side at a time, the output head over the whole sequence, float64 Gumbel
-noise. It has the product's bans, penalties and gap rule, so that both can give the same tokens.
+One side at a time, the output head over the whole sequence, float64 Gumbel noise. It has the
+product's bans, penalties and gap rule, so that both can give the same tokens.
 """
 
 from typing import Any

@@ -113,6 +113,7 @@ def _task(item: StudyItem) -> dict[str, Any]:
 
 
 def _marked(output: Output) -> str:
+    """By its own marks alone: one score serves in every pair, and no other side is in view."""
     bounds = [0, *(output.marks or []), len(output.text)]
     pieces = (output.text[start:end] for start, end in pairwise(bounds))
     return MARKER.join(MARKERS.sub(lambda own: own[0][1:-1], piece) for piece in pieces)

@@ -99,7 +99,7 @@ class Missing:
 
 @dataclass(frozen=True)
 class CheckMean(Estimate):
-    """`measure` is a name of `measures.MEASURES`."""
+    """`measure` is a name of `checks.measures.MEASURES`."""
 
     system: str
     level: str

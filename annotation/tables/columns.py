@@ -35,7 +35,7 @@ _ITEM_LIKE = re.compile(
     re.IGNORECASE,
 )
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def find_columns(header: Sequence[str]) -> Columns:
             raise _missing("score", header)
     used = {*roles.values(), *scores}
     if left_out := [name for index, name in enumerate(header) if name and index not in used]:
-        logger.info("Left out the columns %s.", ", ".join(left_out))
+        log.info("Left out the columns %s.", ", ".join(left_out))
     return Columns(roles, scores, spread)
 
 

@@ -19,7 +19,7 @@ HEADER_SEARCH_ROWS = 50
 Row = tuple[int, list[str]]  # the row's number in the file, and its cells
 RowSource = Callable[[], Iterator[Row]]
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ def _sheet_rows(path: Path, keys: set[str]) -> RowSource:
             "Put all the rows on one sheet, or hide the other sheets."
         )
     if len(sheets) > 1:
-        logger.info("%s: read the sheet %r only.", path, chosen)
+        log.info("%s: read the sheet %r only.", path, chosen)
     return lambda: iter(sheets.get(chosen, []))
 
 

@@ -26,7 +26,7 @@ from graftlab.engine.errors import InputError
 
 MAX_SCORES = 2_000_000
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class _Entry(NamedTuple):
@@ -83,7 +83,7 @@ def read_scores(path: Path, metric: Metric = "interval") -> list[Scores]:
         raise InputError(f"{path}, {error}") from error
     for role, of_role in names.items():
         for spelling, shown in list(of_role.merged.items())[:3]:
-            logger.info("Took the %s %r to be %r.", role, spelling, shown)
+            log.info("Took the %s %r to be %r.", role, spelling, shown)
     return sets
 
 
@@ -101,7 +101,7 @@ def _entries(
         keys = dict.fromkeys(names, "")
         keys |= {role: names[role].key(cells[index]) for role, index in columns.roles.items()}
         if not keys["annotator"] and column_key(keys["item"]) in SUMMARIES:
-            logger.info("Left out row %d, which sums up the others.", row)
+            log.info("Left out row %d, which sums up the others.", row)
             continue
         before = count
         for column in columns.scores:
@@ -120,7 +120,7 @@ def _entries(
         if count > MAX_SCORES:
             raise _RowError(row, f"the limit is {MAX_SCORES:,} scores. Split the table by level.")
     if unscored:
-        logger.info("Rows with no score: %d, the first being row %d.", len(unscored), unscored[0])
+        log.info("Rows with no score: %d, the first being row %d.", len(unscored), unscored[0])
 
 
 def _score_columns_only(
@@ -140,7 +140,7 @@ def _score_columns_only(
         (filled - kept, "Left out the columns %s, which hold no numbers."),
     ):
         if columns:
-            logger.info(message, ", ".join(header[column] for column in sorted(columns)))
+            log.info(message, ", ".join(header[column] for column in sorted(columns)))
     return [entry for entry in entries if entry.column in kept]
 
 
