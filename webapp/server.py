@@ -7,6 +7,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import webbrowser
 from contextlib import ExitStack
 from pathlib import Path
@@ -100,7 +101,9 @@ def _launch(app: App, listener: socket.socket, home: Path, _browse: bool) -> Non
     )
     try:
         _announce(address, port, home)
-        app.page.server.thread.join()
+        # Not join(): once a signal has cut that short, Gradio's own would no longer wait.
+        while app.page.server.thread.is_alive():
+            time.sleep(0.2)
     finally:
         app.page.close(verbose=False)
 

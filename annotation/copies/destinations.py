@@ -4,12 +4,14 @@ Either has `current/` for those that no later one contains. No file is ever writ
 """
 
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from graftlab.annotation.storage.schema import now
 from graftlab.engine.errors import InputError
 
 CURRENT, OLDER, UNMERGED = "current", "older", "unmerged"
@@ -17,6 +19,15 @@ KEPT_OLDER = 20
 
 _HUB = "hf://datasets/"
 _HUB_SECONDS = 120
+
+
+def new_name() -> str:
+    return f"{CURRENT}/{now():%Y%m%d-%H%M%S-%f}.db"
+
+
+def is_stamped(name: str) -> bool:
+    """Whether a server wrote it. Any other is a backup that someone has brought in."""
+    return bool(re.fullmatch(r"(.*/)?\d{8}-\d{6}-\d{6}\.db", name))
 
 
 class Destination(Protocol):
@@ -72,7 +83,8 @@ class Folder:
             partial.unlink(missing_ok=True)
         for replaced in replacing:
             (self.path / replaced).replace(older / Path(replaced).name)
-        for oldest in sorted(older.glob("*.db"))[:-KEPT_OLDER]:
+        by_age = sorted(older.glob("*.db"), key=lambda old: (is_stamped(old.name), old.name))
+        for oldest in by_age[:-KEPT_OLDER]:
             oldest.unlink(missing_ok=True)
 
 

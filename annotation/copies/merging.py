@@ -4,14 +4,17 @@ Copies part when a new server starts before the old one has stopped. Their ids t
 nothing to each other, so rows are matched by what they are.
 """
 
+import re
 from collections import defaultdict
+from datetime import UTC, datetime
+from itertools import count
 from typing import Any
 
 from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from graftlab.annotation.rating.assignment import recount
-from graftlab.annotation.rating.raters import forget, free_labels
+from graftlab.annotation.rating.raters import forget, free_labels, relabelled
 from graftlab.annotation.storage.rows import (
     TABLES,
     Record,
@@ -37,18 +40,26 @@ _IDENTITY = {
     "judgement": ("rater_id", "item_id", "output_id", "run"),
     "event": ("created_at", "action"),
 }
-# What the experimenter sets. The copy with the later entry in its log has the last word.
+# What the experimenter sets, by the lines that it leaves in the log. The later line wins.
 _SETTINGS = {
-    "study": (
-        *("closed_at", "unblinded_at", "open_link_hash"),
-        *("consent", "completion_code", "pairs_per_rater"),
-    ),
-    "pair": ("held", "sample"),
-    "rater": ("token_hash", "excluded", "excluded_at_unblinding"),
+    "study": {
+        "closed_at": "Closed|Reopened",
+        "open_link_hash": ".* open link",
+        "consent": ".* consent text",
+        "completion_code": ".* completion code",
+        "pairs_per_rater": "Set the pairs for each rater .*",
+    },
+    "rater": {"token_hash": ".* link for {label}", "excluded": "(Ex|In)cluded {label}"},
 }
 # What is set once, in whichever copy.
-_FILLED_IN = {"system": ("provenance",), "rater": ("started_at", "consented_at")}
-_TOOK_IN = "Took in ratings from another server's snapshot"
+_FILLED_IN = {
+    "study": ("unblinded_at",),
+    "system": ("provenance",),
+    "rater": ("started_at", "consented_at", "excluded_at_unblinding"),
+    "assignment": ("conflict",),
+}
+# In a rater's details: the keys that other copies gave the same participant.
+_OTHER_KEYS = "other_keys"
 
 
 def merge(live: Store, other: Store) -> int:
@@ -63,11 +74,13 @@ def merge(live: Store, other: Store) -> int:
 
 def _merge_study(session: Session, theirs: Tables) -> int:
     [row] = theirs["study"]
-    names = row["name"], f"{row['name']} ({row['created_at']:%m%d-%H%M%S})"
-    same = select(Study).where(Study.created_at == row["created_at"], col(Study.name).in_(names))
+    same = select(Study).where(Study.key == row["key"], Study.created_at == row["created_at"])
     if study := session.exec(same).first():
         return _Merger(session, study, theirs).run()
-    row["name"] = names[row["name"] in study_names(session)]
+    taken, name = study_names(session), row["name"]
+    row["name"] = next(
+        x for n in count(1) if (x := f"{name} ({n})" if n > 1 else name) not in taken
+    )
     insert_study(session, theirs)
     return 0
 
@@ -76,11 +89,12 @@ class _Merger:
     def __init__(self, session: Session, study: Study, theirs: Tables) -> None:
         self.session, self.study, self.theirs = session, study, theirs
         self.ours = study_rows(session, study.id)
-        self.theirs_is_later = _last_change(theirs) > _last_change(self.ours)
         # By table: our id for each of theirs.
         self.ids: dict[str, dict[int, int]] = defaultdict(dict)
         self.erased: set[int] = set()
-        self.outputs_of = {output["item_id"] for output in self.ours["output"]}
+        self.generated = {pair["item_id"] for pair in self.ours["pair"]}
+        self.prioritised = any(pair["sample"] != "random" for pair in self.ours["pair"])
+        self.labels: dict[str, str] = {}
         self.twins: dict[int, Record] = {}
 
     def run(self) -> int:
@@ -88,7 +102,7 @@ class _Merger:
         for table in _IDENTITY:
             self._merge_table(table)
         if added := self._merge_ratings():
-            record(self.session, self.study, f"{_TOOK_IN}: {added}")
+            record(self.session, self.study, f"Took in ratings from another copy: {added}")
         recount(self.session, self.study, col(Pair.study_id) == self.study.id)
         return sum(
             row["state"] == "rated"
@@ -106,39 +120,52 @@ class _Merger:
             if not all(links.values()) or row.get("rater_id") in self.erased:
                 continue
             row = row | links
+            if table == "event":
+                row["action"] = self._reworded(row["action"])
             twins = known[_identity(table, row)]
             twin = twins.pop(0) if twins else None
             if table == "rater":
-                self._place_rater(row, twin)
+                self._place_rater(row)
             elif table == "assignment" and twin:
                 self._place_assignment(row, twin)
             elif twin:
                 self._join(table, row, twin)
-            elif table != "output" or row["item_id"] not in self.outputs_of:
+            elif table != "output" or row["item_id"] not in self.generated:
                 self._add(table, row)
 
-    def _place_rater(self, row: Record, twin: Record | None) -> None:
-        raters = self.ours["rater"]
-        if not twin and (id_ := row["participant"]):  # they joined on both servers
+    def _place_rater(self, row: Record) -> None:
+        raters, participant = self.ours["rater"], (row["participant"] or "").lower()
+        twin = next((rater for rater in raters if _keys(rater) & _keys(row)), None)
+        if not twin and participant:  # they may have joined on both servers
             twin = next(
-                (r for r in raters if (r["participant"] or "").lower() == id_.lower()), None
+                (r for r in raters if (r["participant"] or "").lower() == participant), None
             )
+            if twin:  # so that the two are still one after an erasure
+                details = {_OTHER_KEYS: sorted(_keys(twin) | _keys(row))}
+                self._update("rater", twin["id"], {"details": details})
+        taken, label = {rater["label"] for rater in raters}, row["label"]
         if not twin:
-            taken = {rater["label"] for rater in raters}
-            if row["label"] in taken:
-                row["label"] = next(free_labels(taken | {r["label"] for r in self.theirs["rater"]}))
-            raters.append(row | {"id": self._add("rater", row)})
+            if label in taken:
+                label = next(free_labels(taken | {r["label"] for r in self.theirs["rater"]}))
+            row_here = row | {"label": label}
+            raters.append(row_here | {"id": self._add("rater", row_here)})
         elif row["erased_at"] or twin["erased_at"]:
             self.erased.add(row["id"])
             if not twin["erased_at"]:
                 forget(self.session, self.study, self.session.get_one(Rater, twin["id"]))
         else:
             self._join("rater", row, twin)
+        if (here := twin["label"] if twin else label) != row["label"]:
+            self.labels[row["label"]] = here
+
+    def _reworded(self, action: str) -> str:
+        lines = (relabelled(action, old, new) for old, new in self.labels.items())
+        return next((line for line in lines if line != action), action)
 
     def _place_assignment(self, row: Record, twin: Record) -> None:
         """Each server may have given the rater this item, as another pair or on other sides."""
         if row["key"] == twin["key"]:
-            self.ids["assignment"][row["id"]] = twin["id"]
+            self._join("assignment", row, twin)
             self.twins[row["id"]] = twin
         elif row["state"] == "rated" and twin["state"] != "rated":
             self.session.execute(delete(Assignment).where(col(Assignment.id) == twin["id"]))
@@ -172,7 +199,15 @@ class _Merger:
     def _join(self, table: str, row: Record, twin: Record) -> None:
         self.ids[table][row["id"]] = twin["id"]
         columns = [column for column in _FILLED_IN.get(table, ()) if twin[column] is None]
-        columns += _SETTINGS.get(table, ()) if self.theirs_is_later else ()
+        for column, pattern in _SETTINGS.get(table, {}).items():
+            if _last_line(self.theirs, pattern, row) > _last_line(self.ours, pattern, twin):
+                columns.append(column)
+        if table == "study" and (row["unblinded_at"] or twin["unblinded_at"]):  # it never reopens
+            row = row | {"closed_at": (twin if twin["unblinded_at"] else row)["closed_at"]}
+            columns.append("closed_at")
+        if table == "pair":
+            columns += ["held"] if twin["held"] else []
+            columns += [] if self.prioritised else ["sample"]
         if changes := {column: row[column] for column in columns if row[column] != twin[column]}:
             self._update(table, twin["id"], changes)
 
@@ -189,6 +224,11 @@ def _identity(table: str, row: Record) -> tuple[Any, ...]:
     return tuple(row[column] for column in _IDENTITY[table])
 
 
-def _last_change(tables: Tables) -> Any:
-    changes = [row for row in tables["event"] if not row["action"].startswith(_TOOK_IN)]
-    return max(row["created_at"] for row in [*tables["study"], *changes])
+def _last_line(tables: Tables, pattern: str, about: Record) -> datetime:
+    line = re.compile(pattern.format(label=re.escape(about.get("label", ""))))
+    times = [event["created_at"] for event in tables["event"] if line.fullmatch(event["action"])]
+    return max(times, default=datetime.min.replace(tzinfo=UTC))
+
+
+def _keys(rater: Record) -> set[str]:
+    return {rater["key"], *(rater["details"] or {}).get(_OTHER_KEYS, ())}

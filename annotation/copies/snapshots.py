@@ -5,7 +5,7 @@ import logging
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -14,15 +14,20 @@ from sqlalchemy import func
 from sqlmodel import select
 
 from graftlab.annotation.copies.backups import back_up, check_backup, opened, restore
-from graftlab.annotation.copies.destinations import CURRENT, OLDER, UNMERGED, Destination
+from graftlab.annotation.copies.destinations import (
+    CURRENT,
+    OLDER,
+    UNMERGED,
+    Destination,
+    is_stamped,
+    new_name,
+)
 from graftlab.annotation.copies.merging import merge
 from graftlab.annotation.storage.postgres import VARIABLE, configured_url
 from graftlab.annotation.storage.schema import Row, SavedItem, Study, now
-from graftlab.annotation.storage.store import Store
+from graftlab.annotation.storage.store import CONTAINED, Store
 from graftlab.engine.errors import InputError
 
-# In the home: the current snapshots that its database already contains.
-_CONTAINED = "snapshots-contained"
 # Between looks for another server's snapshot, whose raters' links fail until it is taken in.
 _LOOK_SECONDS = 30
 
@@ -54,13 +59,17 @@ class Snapshots:
             yield
         finally:
             stop.set()
-            self.attempt()
+            # A rating that comes after the last snapshot gets no receipt, so its page keeps it.
+            self._run(self._look, self._store.freeze, self._save)
 
-    def attempt(self, save: bool = True) -> None:
+    def attempt(self) -> None:
         """Take in others' snapshots, then save any change. A failure is left in `problem`."""
+        self._run(self._look, self._save)
+
+    def _run(self, *steps: Callable[[], None]) -> None:
         with self._lock:
             faults = []
-            for step in (self._look, self._save) if save else (self._look,):
+            for step in steps:
                 try:
                     step()
                 except (InputError, OSError) as error:
@@ -73,18 +82,23 @@ class Snapshots:
             self.problem = faults[0] if faults else ""
 
     def _repeat(self, stop: threading.Event) -> None:
-        interval, saved = 60 * self.minutes, time.monotonic()
-        while not stop.wait(min(_LOOK_SECONDS, max(0, saved + interval - time.monotonic()))):
-            due = time.monotonic() >= saved + interval
-            saved = time.monotonic() if due else saved
-            self.attempt(save=due or bool(self.problem))
+        due = time.monotonic() + 60 * self.minutes
+
+        def save_if_due() -> None:
+            nonlocal due
+            if time.monotonic() >= due or self.problem or self._has_brought_in():
+                due = time.monotonic() + 60 * self.minutes
+                self._save()
+
+        while not stop.wait(min(_LOOK_SECONDS, max(0, due - time.monotonic()))):
+            self._run(self._look, save_if_due)
 
     def _restore(self) -> None:
-        record = self._store.home / _CONTAINED
+        record = self._store.home / CONTAINED
         if self._count(Study) or self._count(SavedItem):
             self._contained = set(record.read_text("utf-8").splitlines() if record.exists() else ())
             return
-        names = self.destination.names()
+        names = list(filter(is_stamped, self.destination.names()))
         # A mount that was cut off can have moved the last one without storing the next.
         if not (found := _in(CURRENT, names) or _in(OLDER, names)):
             return
@@ -93,20 +107,22 @@ class Snapshots:
                 empty.unlink()
         log.info("Restored %s from %s.", found[-1], self.destination)
         self._remember({found[-1]})
+        self._had_studies = bool(self._count(Study))
         if found[-1].startswith(CURRENT):
-            with self._copy() as (_, self._digest):
-                self._had_studies = bool(self._count(Study))
+            with self._copy() as (_, digest):
+                self._digest = digest
 
     def _look(self) -> None:
         names = self.destination.names()
         self.unmerged = _in(UNMERGED, names)
-        for name in [name for name in _in(CURRENT, names) if name not in self._contained]:
+        # Only a server's file never changes under its name.
+        self._contained = set(filter(is_stamped, self._contained))
+        unseen = [name for name in _in(CURRENT, names) if name not in self._contained]
+        for name in unseen:
             with self._fetched(name) as file, opened(file) as other:
                 aside = f"{UNMERGED}/{file.name}"
                 if (unplaced := merge(self._store, other)) and aside not in names:
-                    log.warning(
-                        "%d ratings could not be taken in. They are in %s.", unplaced, aside
-                    )
+                    log.warning("Ratings not taken in: %d. They are in %s.", unplaced, aside)
                     self.destination.put(file, aside, ())
                     self.unmerged.append(aside)
             self._remember(self._contained | {name})
@@ -117,14 +133,16 @@ class Snapshots:
         # An empty database never takes a snapshot's place.
         if has_studies or (self._count(SavedItem) and not self._had_studies):
             with self._copy() as (file, digest):
-                if digest != self._digest or not names:
-                    name = f"{CURRENT}/{began:%Y%m%d-%H%M%S-%f}.db"
-                    replaced = [old for old in names if old in self._contained]
+                if digest != self._digest or not names or self._has_brought_in():
+                    name, replaced = new_name(), [old for old in names if old in self._contained]
                     self._remember(self._contained | {name})  # it may arrive, though this fails
                     self.destination.put(file, name, replaced)
                     self._remember({name})
             self._digest, self._had_studies = digest, has_studies
         self.safe_until = began
+
+    def _has_brought_in(self) -> bool:
+        return not all(map(is_stamped, self._contained))
 
     @contextmanager
     def _copy(self) -> Iterator[tuple[Path, str]]:
@@ -143,12 +161,14 @@ class Snapshots:
                 check_backup(file)
             except InputError as error:
                 fault = str(error).replace(str(file), f"{self.destination}/{name}")
-                raise InputError(f"{fault} To go on without it, move it away.") from error
+                raise InputError(
+                    f"{fault} To go on, put an earlier snapshot in its place."
+                ) from error
             yield file
 
     def _remember(self, contained: set[str]) -> None:
         self._contained = contained
-        (self._store.home / _CONTAINED).write_text("\n".join(sorted(contained)), "utf-8")
+        (self._store.home / CONTAINED).write_text("\n".join(sorted(contained)), "utf-8")
 
     def _count(self, table: type[Row]) -> int:
         with self._store.read() as session:

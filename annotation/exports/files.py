@@ -22,7 +22,7 @@ ExportFormat = Literal["csv", "jsonl"]
 _LEFT_OUT = {
     *("study.open_link_hash", "study.completion_code", "rater.token_hash"),
     *("rater.name", "rater.participant"),
-    *("rater.key", "assignment.key", "pair.wanted"),
+    *("study.key", "rater.key", "assignment.key", "pair.wanted"),
 }
 
 # The study's row also says what an import must find, so that a cut-off file is noticed.

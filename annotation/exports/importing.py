@@ -15,6 +15,7 @@ from graftlab.annotation.exports.files import (
     read_rows,
 )
 from graftlab.annotation.rating.assignment import recount
+from graftlab.annotation.rating.raters import PSEUDONYM, free_labels, relabelled
 from graftlab.annotation.rubric import check_conflict, check_overall, check_scores, rubric_of
 from graftlab.annotation.storage.rows import TABLES, Record, insert_study, references_of
 from graftlab.annotation.storage.schema import Pair, Study
@@ -103,7 +104,20 @@ def _read_tables(folder: Path) -> _Tables:
                 f"{path} has {len(rows):,} rows with {len(tables[table]):,} ids, and was exported "
                 f"with {expected}. It was cut off or edited: export it again."
             )
+    if version < 3:
+        _give_pseudonyms(tables)
     return tables
+
+
+def _give_pseudonyms(tables: _Tables) -> None:
+    """A person's label was then their name."""
+    labels = free_labels({rater["label"].casefold() for rater in tables["rater"].values()})
+    for rater in tables["rater"].values():
+        rater["name"] = None
+        if rater["kind"] == "person" and not PSEUDONYM.fullmatch(rater["label"]):
+            rater["name"], rater["label"] = rater["label"], next(labels)
+            for event in tables["event"].values():
+                event["action"] = relabelled(event["action"], rater["name"], rater["label"])
 
 
 @cache

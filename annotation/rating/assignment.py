@@ -100,7 +100,8 @@ def take_turn(session: Session, study: Study, rater: Rater) -> Turn:
     quota = study.pairs_per_rater or math.inf
     if assignment_id is None and not rater.excluded and done < quota:
         exercise = next((pair for pair in practice if pair.unseen), None)
-        exercise = exercise or _due_check(study, rater, checks, done + skipped)
+        if done:  # or a latecomer to a full study could get a check and nothing else
+            exercise = exercise or _due_check(study, rater, checks, done + skipped)
         if exercise:
             assignment_id = _give(session, rater, exercise, trail)
         else:

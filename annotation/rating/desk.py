@@ -74,7 +74,7 @@ def current(store: Store, token: str, begin: bool = False, consent: bool = False
 
 def revisit(store: Store, token: str, key: str) -> Page:
     with store.read() as session:
-        rater, study, pair = _open_pair(session, token, key)
+        rater, study, pair = _open_pair(session, token, storable(key))
         if pair.assignment.state != "rated" or pair.item.role == "practice":
             raise InputError("Only a pair that you have rated can be edited.")
         saved = _saved(session, pair.assignment)

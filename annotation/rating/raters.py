@@ -130,6 +130,12 @@ def free_labels(taken: Container[str]) -> Iterator[str]:
     return (label for n in count(1) if (label := f"rater-{n}") not in taken)
 
 
+def relabelled(action: str, old: str, new: str) -> str:
+    """A line of the log, with the rater that it is about under another label."""
+    about = rf"(Excluded|Included|Erased|.* link for) {re.escape(old)}"
+    return f"{match[1]} {new}" if (match := re.fullmatch(about, action)) else action
+
+
 def new_token() -> str:
     return secrets.token_urlsafe(24)
 

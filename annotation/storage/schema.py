@@ -45,6 +45,8 @@ class Row(SQLModel, registry=registry(metadata=MetaData(naming_convention=_NAMES
 
 
 class Study(Row, table=True):
+    """`key` is the same in a backup of it, and another in an import."""
+
     name: str = Field(unique=True)
     kind: StudyKind = Field(sa_type=String)
     purpose: Purpose = Field(sa_type=String)
@@ -55,6 +57,7 @@ class Study(Row, table=True):
     created_at: datetime = Field(default_factory=now)
     closed_at: datetime | None = None
     unblinded_at: datetime | None = None
+    key: str = Field(default_factory=new_key)
     consent: str = ""
     completion_code: str | None = None
     pairs_per_rater: int | None = None

@@ -15,6 +15,8 @@ from graftlab.annotation.storage.upgrades import SCHEMA_VERSION, upgrade
 from graftlab.engine.errors import InputError
 
 DATABASE = "graftlab.db"
+# Beside it: the current snapshots that it already contains.
+CONTAINED = "snapshots-contained"
 
 
 class Store:
@@ -32,7 +34,7 @@ class Store:
         else:
             self._prepare_file(create)
             self._reader, self._writer = sqlite.engines(self.path)
-        self._commits = SharedCommits(self._writer)
+        self._commits, self._frozen = SharedCommits(self._writer), False
         if self.url:
             self._prepare_server(create)
 
@@ -46,7 +48,14 @@ class Store:
     def write(self) -> Iterator[Session]:
         """One transaction, which is on disk when the block ends. No other writes meanwhile."""
         with self._explaining_failure(), self._commits.session() as session:
+            if self._frozen:
+                raise StoreError("The server is stopping. Try again in a moment.")
             yield session
+
+    def freeze(self) -> None:
+        """Wait for the writes under way, and refuse all later ones."""
+        with self.write():
+            self._frozen = True
 
     def __enter__(self) -> Self:
         return self
@@ -63,6 +72,7 @@ class Store:
                     "or make one with `graftlab study create`."
                 )
             self.home.mkdir(parents=True, exist_ok=True)
+            (self.home / CONTAINED).unlink(missing_ok=True)
             self.path.touch(mode=0o600)
         version = sqlite.schema_version(self.path)
         if 0 < version < SCHEMA_VERSION:

@@ -150,3 +150,11 @@ def test_an_erased_rater_leaves_no_trace_but_a_count(store, tmp_path, chance):
     export_study(store, None, tmp_path / "out", "jsonl")
     import_study(store, tmp_path / "out", "copy")
     assert "erased: 2, of them 1 after" in render(study_report(store.home, "copy"), "markdown")
+
+
+def test_a_latecomer_to_a_full_study_gets_no_check_and_no_code(store, tmp_path, chance):
+    link = open_study(store, limit=1, raters_per_pair=1, checks=exercises(tmp_path / "checks", 1))
+    set_crowd(store, None, completion_code="C0DE")
+    assert len(rate(store, join(store, link, participant="first"), chance)) == 2
+    page = desk.current(store, join(store, link, participant="late"), begin=True)
+    assert (page["stage"], page["code"]) == ("finished", None)

@@ -17,22 +17,27 @@ from studying import (
     rate,
     rows_of,
     wait_until,
+    write_lines,
 )
 
 from graftlab import InputError
-from graftlab.annotation.copies.backups import back_up
+from graftlab.annotation.copies.backups import back_up, opened
 from graftlab.annotation.copies.destinations import KEPT_OLDER, open_destination
 from graftlab.annotation.copies.merging import merge
 from graftlab.annotation.copies.snapshots import Snapshots
+from graftlab.annotation.exports.exporting import export_study
+from graftlab.annotation.exports.importing import import_study
 from graftlab.annotation.rating import desk, raters
 from graftlab.annotation.rating.joining import join
-from graftlab.annotation.storage.schema import Pair, Rater, Rating, Study
+from graftlab.annotation.storage.commits import StoreError
+from graftlab.annotation.storage.schema import Event, Pair, Rater, Rating, Study
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.generating import generate_outputs
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import plan_study
+from graftlab.engine.items import Item
 from graftlab.webapp.durability import durability
 
 
@@ -120,7 +125,7 @@ def test_a_server_that_cannot_restore_does_not_start(boot, folder, hub):
     snapshot.write_bytes(snapshot.read_bytes()[:30_000])
     hub.private = False
     for place, message in [
-        (folder, f"{snapshot}.*move it away"),
+        (folder, f"{snapshot}.*in its place"),
         (folder / "unmounted", "Mount it"),
         (f"hf://datasets/{REPOSITORY}", "is public"),
         ("hf://datasets/lab/mistyped", "HTTP 401"),
@@ -243,3 +248,102 @@ def test_a_merge_has_each_rater_s_items_and_a_repeat_changes_nothing(boot, seed)
             state = [rows_of(new.store, table) for table in (Rating, Pair)]
             assert merge(new.store, old.store) == unplaced
             assert [rows_of(new.store, table) for table in (Rating, Pair)] == state
+
+
+def test_no_rating_gets_a_receipt_after_the_last_snapshot(boot, chance):
+    with boot() as server:
+        [token] = make_study(server.store, raters=1)
+        entry = entry_for(next_pair(server.store, token, chance)["pair"], chance)
+    with pytest.raises(StoreError, match="stopping"):
+        desk.submit(server.store, token, entry)
+
+
+def test_a_backup_that_was_brought_in_is_never_taken_for_the_newest(boot, folder, tmp_path, chance):
+    with Store(tmp_path / "laptop", create=True) as laptop:
+        [token] = make_study(laptop, raters=1)
+        back_up(laptop, folder / "current/prepared.db")
+        with boot() as server:
+            rate(server.store, token, chance, most=2)
+            make_study(laptop, "second", limit=1)
+            back_up(laptop, folder / "current/prepared.db")
+            server.snapshots.attempt()
+            rate(server.store, token, chance, most=1)
+    next(folder.glob("current/*")).unlink()
+    with boot() as server:
+        assert (len(comments(server)), len(rows_of(server.store, Study))) == (2, 2)
+
+
+def test_a_new_database_in_an_old_home_takes_the_snapshot_in(boot, chance):
+    with boot() as server:
+        rate(server.store, *make_study(server.store, raters=1), chance, most=2)
+    for file in server.home.glob("graftlab.db*"):
+        file.unlink()
+    with Store(server.home, create=True) as store:
+        make_study(store, "new", limit=1)
+    with boot(home=server.home) as again:
+        assert len(comments(again)) == 2
+
+
+@pytest.fixture
+def live(tmp_path):
+    with Store(tmp_path / "live", create=True) as store:
+        yield store
+
+
+def test_an_import_of_a_study_is_another_study(live, tmp_path, chance):
+    rate(live, *make_study(live, raters=1), chance)
+    export_study(live, None, tmp_path / "export", "csv")
+    with Store(tmp_path / "laptop", create=True) as laptop:
+        import_study(laptop, tmp_path / "export")
+        merge(live, laptop)
+        merge(live, laptop)
+    assert [study.name for study in rows_of(live, Study)] == ["trial", "trial (2)"]
+    assert len(load_records(live.home, "trial").ratings) == 8
+
+
+def test_a_later_change_undoes_no_other_setting_and_no_unblinding(live):
+    make_study(live, raters=2)
+    lifecycle.set_closed(live, None, True)
+    with opened(back_up(live)) as other:
+        raters.set_excluded(live, None, "rater-1", True)
+        raters.set_link(live, None, "rater-1", active=False)
+        lifecycle.unblind(live, None)
+        lifecycle.set_closed(other, None, False)
+        renewed = raters.set_link(other, None, "rater-2", active=True)
+        merge(live, other)
+        merge(other, live)
+        for store in (live, other):
+            first = rows_of(store, Rater)[0]
+            assert (first.excluded, first.token_hash) == (True, None)
+            assert desk.current(store, renewed)["stage"] == "closed"
+            assert rows_of(store, Study)[0].unblinded_at
+
+
+def test_a_merge_keeps_each_rater_apart_in_the_log_and_the_erased_erased(live, chance):
+    make_study(live)
+    link = raters.set_link(live, None, None, active=True)
+    with opened(back_up(live)) as other:
+        for store, name in ((live, "Ann"), (other, "Bob")):
+            join(store, link, name)
+            rate(store, join(store, link, participant="both"), chance, most=1)
+        raters.set_excluded(other, None, "Bob", True)
+        merge(live, other)
+        raters.erase(live, None, "both")
+        merge(live, other)
+    assert [rater.known_as for rater in rows_of(live, Rater)] == ["Ann", "rater-2", "Bob"]
+    assert [e.action for e in rows_of(live, Event) if "Excl" in e.action] == ["Excluded rater-3"]
+    assert rows_of(live, Rating) == []
+
+
+def test_a_merge_brings_generated_outputs_and_a_locked_conflict_score(live, tmp_path, chance):
+    items = [Item(key, "A poem?", "{4}<style>serene</style>{4}") for key in "ab"]
+    outputs = write_lines(tmp_path / "o", ({"id": key, "text": "[[ANCHOR]] So."} for key in "ab"))
+    create_study(live, plan_study("trial", items, systems=SYSTEMS[:1], outputs=[("out", outputs)]))
+    [token] = raters.invite(live, None, unnamed=1).values()
+    with opened(back_up(live)) as other:
+        list(generate_outputs(other, None, FakeSystem))
+        rate(other, token, chance, most=1)
+        assert merge(live, other) == 0
+        entry = entry_for(next_pair(other, token, chance)["pair"], chance)
+        merge(live, other)
+    assert desk.submit(live, token, entry)["progress"]["done"] == 2

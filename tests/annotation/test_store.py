@@ -188,7 +188,7 @@ def test_an_export_comes_back_without_loss(store, rated, tmp_path, format):
     with Store(tmp_path / "elsewhere", create=True, local=True) as other:
         assert import_study(other, tmp_path / "one") == "trial"
         export_study(other, None, tmp_path / "two", format)
-        apart = {"id", "study_id", "assignment_id"}
+        apart = {"id", "study_id", "assignment_id", "key"}
         for table, skipped in ((Rating, 0), (StudyItem, 2), (Study, 1)):
             before, after = rows_of(store, table)[skipped:], rows_of(other, table)
             assert [r.model_dump(exclude=apart) for r in after] == [
@@ -206,12 +206,16 @@ def test_a_version_1_export_still_imports(store, rated, tmp_path):
         ("study", '"judgement": 0, ', ""),
         ("study", ', "consent": "", "pairs_per_rater": null', ""),
         ("rater", ', "consented_at": null, "erased_at": null', ""),
+        ("rater", "rater-2", "Ann"),
+        ("event", "rater-2", "Ann"),
         ("study", '"schema_version": 3', '"schema_version": 1'),
     ):
         path = tmp_path / f"out/tables/{table}.jsonl"
         assert newer in path.read_text()
         path.write_text(path.read_text().replace(newer, older))
     import_study(store, tmp_path / "out", "copy")
+    assert [(r.label, r.name) for r in rows_of(store, Rater)][-2] == ("rater-2", "Ann")
+    assert rows_of(store, Event)[-1].action == "Excluded rater-2"
     copy, original = (load_records(store.home, name) for name in ("copy", "trial"))
     assert [r.first_scores for r in copy.ratings] == [r.first_scores for r in original.ratings]
 

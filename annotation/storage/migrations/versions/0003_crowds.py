@@ -14,13 +14,14 @@ def upgrade() -> None:
     op.add_column("study", sa.Column("consent", sa.String(), nullable=False, server_default=""))
     op.add_column("study", sa.Column("completion_code", sa.String()))
     op.add_column("study", sa.Column("pairs_per_rater", sa.Integer()))
-    op.add_column("rater", sa.Column("key", sa.String(), nullable=False, server_default=""))
     op.add_column("rater", sa.Column("name", sa.String()))
     op.add_column("rater", sa.Column("participant", sa.String()))
     op.add_column("rater", sa.Column("consented_at", sa.DateTime(timezone=True)))
     op.add_column("rater", sa.Column("erased_at", sa.DateTime(timezone=True)))
-    # Not random, so that two upgrades of one file agree.
-    op.execute("UPDATE rater SET key = CAST(id AS TEXT)")
+    for table in ("study", "rater"):
+        op.add_column(table, sa.Column("key", sa.String(), nullable=False, server_default=""))
+        # Not random, so that two upgrades of one file agree.
+        op.execute(f"UPDATE {table} SET key = CAST(id AS TEXT)")
     _give_pseudonyms(op.get_bind())
 
 
