@@ -46,3 +46,15 @@ class DpoSettings(Settings):
             raise InputError("--dpo-beta must be a number above 0, such as 0.2.")
         if not 0 <= self.held_out < 1:
             raise InputError("--held-out must be a share from 0 to below 1, such as 0.2.")
+
+
+@dataclass(frozen=True)
+class Recipe(Settings):
+    """Those of Graft-SFT."""
+
+    suffix_share: float = 0.5
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not 0 <= self.suffix_share <= 1:
+            raise InputError("--suffix-share must be from 0 to 1.")

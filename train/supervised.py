@@ -19,7 +19,7 @@ from graftlab.train.cards import sft_card
 from graftlab.train.elbo import generator_for
 from graftlab.train.examples import to_example
 from graftlab.train.masking import draw_for_training, masked_loss
-from graftlab.train.recipe import Recipe
+from graftlab.train.settings import Recipe
 from graftlab.train.trainer_base import MaskedTraining, load_for_training, with_lora
 from graftlab.train.trainer_config import trainer_config
 

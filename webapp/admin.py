@@ -23,6 +23,7 @@ from graftlab.annotation.feedback.preferences import export_preferences
 from graftlab.annotation.feedback.round_studies import rounds_overview
 from graftlab.annotation.formats import Format
 from graftlab.annotation.rating import crowd, raters
+from graftlab.annotation.reporting import layout as report_layout
 from graftlab.annotation.reporting import report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
@@ -136,11 +137,11 @@ def _agreement(store: Store, name: str) -> str:
 
 def _results(store: Store, name: str) -> dict[str, Any]:
     results = report.study_report(store.home, name)
-    return {**asdict(results), "html": _MARKDOWN.render(report.render(results, "markdown"))}
+    return {**asdict(results), "html": _MARKDOWN.render(report_layout.render(results, "markdown"))}
 
 
 def _report(store: Store, name: str, format: Format) -> Response:
-    return Response(report.render(report.study_report(store.home, name), format))
+    return Response(report_layout.render(report.study_report(store.home, name), format))
 
 
 def _export(store: Store, name: str, format: ExportFormat) -> Response:

@@ -25,15 +25,12 @@ from graftlab.annotation.reporting.data import (
     Score,
     WinRate,
 )
-from graftlab.annotation.reporting.layout import render
 from graftlab.annotation.reporting.panels import judge_panels, people_panels
 from graftlab.annotation.rubric import CONFLICT_BETA, DIMENSIONS
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.loading import load_records
 from graftlab.engine.canvas import Level
 from graftlab.engine.errors import InputError
-
-__all__ = ["Report", "build_report", "render", "study_report"]
 
 LEVELS: tuple[str, ...] = get_args(Level)
 _COLUMNS = (*DIMENSIONS, "total")

@@ -4,7 +4,8 @@ import logging
 from argparse import Namespace
 
 from graftlab.annotation.formats import Section, lay_out
-from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.reporting.layout import render
+from graftlab.annotation.reporting.report import study_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.overview import progress

@@ -7,7 +7,7 @@ from graftlab.commands import train_dpo
 from graftlab.commands.options import Commands
 from graftlab.commands.train_flags import EPILOG, TrainingParser, add_settings, read_settings
 from graftlab.engine.processes import is_main_process
-from graftlab.train.recipe import Recipe
+from graftlab.train.settings import Recipe
 
 
 def register(commands: Commands) -> None:

@@ -9,7 +9,8 @@ from studying import make_study, write_lines
 from graftlab.annotation.checks import prose
 from graftlab.annotation.checks.measures import Measured, summarise
 from graftlab.annotation.checks.text_checks import text_checks
-from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.reporting.layout import render
+from graftlab.annotation.reporting.report import study_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study

@@ -12,7 +12,8 @@ from graftlab.annotation.exports.importing import import_study
 from graftlab.annotation.rating import desk, raters
 from graftlab.annotation.rating.crowd import roster, set_crowd
 from graftlab.annotation.rating.joining import join
-from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.reporting.layout import render
+from graftlab.annotation.reporting.report import study_report
 from graftlab.annotation.storage.schema import Rater
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.loading import load_records

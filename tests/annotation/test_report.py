@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from simulated_records import SYSTEMS, pair, random_study, rater, rating, study
 
-from graftlab.annotation.reporting.report import build_report, render
+from graftlab.annotation.reporting.layout import render
+from graftlab.annotation.reporting.report import build_report
 from graftlab.engine.errors import InputError
 
 

@@ -2,7 +2,8 @@ from judging import judge
 from mock_endpoint import serving
 from studying import write_lines
 
-from graftlab.annotation.reporting.report import render, study_report
+from graftlab.annotation.reporting.layout import render
+from graftlab.annotation.reporting.report import study_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study

@@ -57,6 +57,23 @@ def test_from_imported_outputs_to_a_report(study):
     assert "still blind" in study("report", status=2)
 
 
+def test_paying_and_erasing_a_rater(study, tmp_path):
+    study("create trial --items items --outputs north=north --outputs south=south")
+    (tmp_path / "consent").write_text("Agree?\r\n", "utf-16")
+    study("crowd --consent consent --pairs 1")
+    shown = study("crowd --completion-code C0DE").splitlines()
+    assert [line.split(": ")[1] for line in shown] == ["6 characters", "C0DE", "1"]
+    assert "1 to" in study("crowd --pairs -1", status=2)
+    study("invite --rater =Ann")
+    study("raters --output pay.csv")
+    assert '"rater-1","\'=Ann"' in (tmp_path / "pay.csv").read_text()
+    assert "new file" in study("raters --output pay.csv", status=2)
+    assert "=Ann" in study("raters")
+    study("erase --rater =ann")
+    assert "no raters" in study("raters")
+    assert "no rater named" in study("erase --rater =ann", status=2)
+
+
 def test_a_real_engine_s_outputs_can_be_reproduced(study, tiny_model, tiny_adapter, tiny_engine):
     systems = f"--system vanilla --system tuned:adapter={tiny_adapter}"
     study(f"create trial --items items {systems} --model {tiny_model}")

@@ -11,7 +11,7 @@ from graftlab import Engine, InputError
 from graftlab.engine.items import Item
 from graftlab.train.examples import to_example
 from graftlab.train.masking import Draw, draw_random, draw_suffix, masked_loss
-from graftlab.train.recipe import Recipe
+from graftlab.train.settings import Recipe
 from graftlab.train.supervised import train_sft
 
 ITEM = Item(
