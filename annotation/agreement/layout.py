@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 from graftlab.annotation.agreement.coefficients import ICC_FORMS
 from graftlab.annotation.agreement.figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
-from graftlab.annotation.bootstrap import RESAMPLES
+from graftlab.annotation.bootstrap import FEW_GROUPS, RESAMPLES
 from graftlab.annotation.formats import (
     ABSENT,
     Format,
@@ -96,6 +96,8 @@ def _trust(rows: list[Agreement], suffix: str) -> Section:
         "people's mean, in points. Brackets hold 95% intervals. The next table sets the judge "
         "against the people's consensus, which is an easier test."
     )
+    if any(row.trust and row.trust.items < FEW_GROUPS for row in rows):
+        note += f" Intervals that rest on fewer than {FEW_GROUPS} items tend to be too narrow."
     return Section(f"Trust in the judge{suffix}", _NAMES + header, cells, note)
 
 
