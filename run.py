@@ -22,7 +22,7 @@ def install(extra: str) -> None:
     """Does nothing, and needs no network, once this pyproject.toml has been installed."""
     wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + TORCH.encode()).hexdigest()
     stamp = ENVIRONMENT / f"installed{extra}"
-    if stamp.exists() and stamp.read_text() == wanted:
+    if stamp.exists() and stamp.read_text() == wanted and is_editable():
         return
     print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", file=sys.stderr)
     if not Path(PYTHON).exists() or not list(ENVIRONMENT.glob("*/pip*")):
@@ -30,6 +30,12 @@ def install(extra: str) -> None:
     pip = [PYTHON, "-m", "pip", "install", TORCH, "--editable", f".{extra}"]
     subprocess.run(pip, check=True, cwd=ROOT, stdout=sys.stderr)
     stamp.write_text(wanted)
+
+
+def is_editable() -> bool:
+    """A plain `pip install .` takes this install's place, and cannot be imported from the clone."""
+    check = [PYTHON, "-c", "import graftlab.engine"]
+    return subprocess.run(check, cwd=ROOT, capture_output=True).returncode == 0
 
 
 def install_browser() -> None:

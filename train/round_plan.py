@@ -10,12 +10,12 @@ from graftlab.annotation.feedback.preferences import Gathered
 from graftlab.engine.errors import InputError
 
 _NEXT_STEPS = {
-    preferences.OPEN: "When its rating is done, close the study with `graftlab study close`.",
+    preferences.OPEN: "When its rating is done, run `graftlab study close NAME`.",
     preferences.JUDGES_ONLY: "To train on judges' preferences, as model-labelled, add --judges.",
 }
 _COLLECT = (
-    "To collect new ones: `graftlab study create NAME --purpose collect`, `graftlab study invite` "
-    "and `graftlab serve`; then `graftlab study close`, and this command again. "
+    "To collect new ones: `graftlab study create NAME --purpose collect`, then invite raters "
+    "and serve them; then `graftlab study close NAME`, and this command again. "
     "Or give a file with --preferences."
 )
 

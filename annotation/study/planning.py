@@ -63,7 +63,7 @@ class StudyPlan:
         for adapter in self.adapters:
             if self.purpose == "collect":
                 notices.append(f"Collecting on the adapter {Path(adapter).name}.")
-            elif rounds.read_record(adapter) is None:
+            elif rounds.adapter_hash(adapter) and rounds.read_record(adapter) is None:
                 notices.append(
                     f"The adapter {Path(adapter).name} has no {rounds.RECORD}, so items that "
                     "trained it cannot be left out."

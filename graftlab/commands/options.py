@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import shlex
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,6 +32,11 @@ def add_dtype(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto"
     )
+
+
+def study_command(action: str, name: str | None) -> str:
+    """For a hint. It repeats the name, which a home with several studies needs."""
+    return f"`{shlex.join(['graftlab', 'study', action, *filter(None, [name])])}`"
 
 
 def positive_int(text: str) -> int:

@@ -10,6 +10,7 @@ from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.overview import progress
 from graftlab.commands.checks import load_checks
+from graftlab.commands.options import study_command
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +42,12 @@ def run_release(arguments: Namespace) -> None:
 def run_close(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
         lifecycle.set_closed(store, arguments.name, closed=True)
-    log.info("Closed. For results by system, run `graftlab study unblind`.")
+        with store.read() as session:
+            collects = lifecycle.find_study(session, arguments.name).purpose == "collect"
+    if collects:
+        log.info("Closed. To train on its preferences, run `graftlab train dpo`.")
+    else:
+        log.info("Closed. For results by system, run %s.", study_command("unblind", arguments.name))
 
 
 def run_reopen(arguments: Namespace) -> None:
@@ -53,7 +59,7 @@ def run_reopen(arguments: Namespace) -> None:
 def run_unblind(arguments: Namespace) -> None:
     with Store(arguments.home) as store:
         lifecycle.unblind(store, arguments.name)
-    log.info("Unblinded. For the results, run `graftlab study report`.")
+    log.info("Unblinded. For the results, run %s.", study_command("report", arguments.name))
 
 
 def run_delete(arguments: Namespace) -> None:

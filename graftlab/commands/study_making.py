@@ -15,6 +15,7 @@ from graftlab.annotation.study.overview import held_outputs, progress
 from graftlab.annotation.study.planning import against_parent, plan_study
 from graftlab.annotation.study.saved_items import saved_items
 from graftlab.annotation.study.systems import GeneratorFactory
+from graftlab.commands.options import study_command
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import read_items
 from graftlab.engine.processes import is_main_process, process_count
@@ -96,7 +97,9 @@ def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) 
     batches = generate_outputs(store, name, make_generator)
     done, total = next(batches)
     if done < total:
-        log.info("Rating can begin meanwhile. If this stops, run `graftlab study resume`.")
+        log.info(
+            "Rating can begin meanwhile. If this stops, run %s.", study_command("resume", name)
+        )
         with tqdm(desc="Generating", initial=done, total=total, unit="item") as bar:
             for done, _ in batches:
                 bar.update(done - bar.n)
@@ -113,4 +116,4 @@ def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) 
         log.warning("Held: item %r may name its model (%r).", output["item"], output["words"])
     if held:
         log.warning("No rater sees those pairs until `graftlab study release --item ID`.")
-    log.info("Next: `graftlab study invite`, then `graftlab serve`.")
+    log.info("Next: %s, then `graftlab serve`.", study_command("invite", name))

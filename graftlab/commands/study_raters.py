@@ -8,6 +8,7 @@ from graftlab.annotation.formats import Section, lay_out
 from graftlab.annotation.rating import crowd, raters
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
+from graftlab.commands.options import study_command
 from graftlab.engine.errors import InputError
 from graftlab.engine.textfiles import read_text
 
@@ -32,7 +33,8 @@ def run_invite(arguments: Namespace) -> None:
             tokens = raters.invite(store, arguments.name, arguments.rater or (), unnamed)
     for label, token in tokens.items():
         print(f"{label}\t{raters.link_to(arguments.url, token)}")
-    log.info("A link is shown only once." if tokens else "The link no longer works.")
+    shown = f"A link is shown only once. If raters do not reach the app at {arguments.url}, "
+    log.info("%s", f"{shown}change that part." if tokens else "The link no longer works.")
 
 
 def run_crowd(arguments: Namespace) -> None:
@@ -43,7 +45,7 @@ def run_crowd(arguments: Namespace) -> None:
     print(f"Consent text: {f'{len(study.consent):,} characters' if study.consent else 'none'}")
     print(f"Completion code: {study.completion_code or 'none'}")
     print(f"Pairs for each rater: {study.pairs_per_rater or 'no limit'}")
-    log.info("Give the platform the link from `graftlab study invite --open --url ADDRESS`.")
+    log.info("Give the platform the link from %s with --open.", study_command("invite", study.name))
 
 
 def run_raters(arguments: Namespace) -> None:
