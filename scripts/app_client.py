@@ -51,7 +51,7 @@ class Client:
     def open(
         self, path: str, body: Any = None, **headers: str
     ) -> Iterator[http.client.HTTPResponse]:
-        content = None if body is None else json.dumps(body).encode()
+        content = body if isinstance(body, bytes | None) else json.dumps(body).encode()
         with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=300)) as connection:
             connection.request("POST" if content else "GET", path, content, self._headers | headers)
             with connection.getresponse() as response:

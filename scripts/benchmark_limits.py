@@ -1,6 +1,7 @@
 """Time the app's refusals of oversized input, then watch its memory over many comparisons."""
 
 import argparse
+import json
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,12 +17,18 @@ COMPARISONS, EVERY = 200, 25
 
 
 def oversized(client: Client, secret: str) -> dict[str, Callable[[], Any]]:
-    upload = {"items": {"name": "items.jsonl", "content": "A" * 100_000_000}}
+    items = {"name": "items.jsonl", "content": "A" * 100_000_000}
+    form = json.dumps({"form": {"items": items}}).encode()
+
+    def upload() -> bytes:
+        with client.open("/api/admin/create", form, Authorization=f"Bearer {secret}") as response:
+            return response.read()
+
     return {
         "a 10 MB prompt": lambda: list(client.compare("word " * 2_000_000, "{8}")),
         "a gap of a billion tokens": lambda: list(client.compare("Why?", "{1000000000}")),
         "10,000 anchors": lambda: list(client.compare("Why?", "{1}<style>a</style>" * 10_000)),
-        "a 100 MB upload": lambda: client.call("admin/create", secret, form=upload),
+        "a 100 MB upload": upload,
     }
 
 
