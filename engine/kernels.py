@@ -1,5 +1,6 @@
 """Faster forms of a model's layers, for inference. They change results by rounding only."""
 
+import os
 from functools import partial
 from typing import Any
 
@@ -9,11 +10,16 @@ from graftlab.engine.backbone import Backbone
 
 # The batch that oneDNN lays the weights out for. Other batches use the same layout.
 _USUAL_TOKENS = 32
+# oneDNN keeps code for each shape that it has met: by default 1,024 in all, and as many again for
+# each thread. A server meets ever new shapes, and would keep growing.
+_SHAPES_KEPT = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "16"}
 _RMS_NORMS = ("LlamaRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm")
 
 
 def tune_for_inference(backbone: Backbone) -> None:
     """After this the model cannot be trained or saved."""
+    for variable, count in _SHAPES_KEPT.items():
+        os.environ.setdefault(variable, count)  # each is read at its first use
     # Other architectures may read a layer's weight directly.
     if backbone.checkpoint.family.is_generic:
         return

@@ -24,6 +24,7 @@ from graftlab.engine.host import EngineHost
 from graftlab.engine.items import Item
 from graftlab.engine.sampler import Sampler
 from graftlab.webapp.api import first_fault
+from graftlab.webapp.heap import trim_heap
 from graftlab.webapp.hosting import with_gpu
 from graftlab.webapp.line import Line
 from graftlab.webapp.lineup import adapters_for, gpu_has_room, training_commands
@@ -140,7 +141,10 @@ class LiveTab(ABC):
             self._sides(run.sides)
             while not place.turn.wait(_WAITING_PAUSE):
                 yield {"waiting": f"Waiting for a turn. Runs in line: {len(self._line)}."}
-            yield from self._work(run)
+            try:
+                yield from self._work(run)
+            finally:
+                trim_heap()
 
     def _explained_updates(self, run: Run) -> Iterator[Update]:
         """ZeroGPU would pass on only an error's type."""
