@@ -5,8 +5,10 @@ import pytest
 from graftlab.engine.families import DEFAULT_MODEL, GPU_MODEL
 from graftlab.engine.host import EngineHost
 from graftlab.webapp import lineup, live
+from graftlab.webapp.line import Line
 from graftlab.webapp.lineup import choose_lineup
 from graftlab.webapp.probe import ProbeTab
+from graftlab.webapp.rates import Rates
 
 
 def put_adapter(home, name, model):
@@ -33,5 +35,6 @@ def test_the_large_model_is_the_default_only_with_room_and_an_adapter(tmp_path, 
 @pytest.mark.parametrize("room", [False, True])
 def test_a_gpu_that_runs_the_starter_shows_how_to_train_the_large_one(tmp_path, monkeypatch, room):
     monkeypatch.setattr(live, "gpu_has_room", lambda: room)
-    advice = ProbeTab(EngineHost(None, "auto"), tmp_path)._training_advice("starter")
+    tab = ProbeTab(EngineHost(None, "auto"), tmp_path, Line(), Rates())
+    advice = tab._training_advice("starter")
     assert (f"train sft --model {GPU_MODEL}" in advice.get("commands", "")) == room
