@@ -1,7 +1,7 @@
 """Set up a fresh clone, then start the app or run the tests.
 
 python run.py [FLAGS]         `graftlab serve`, with any of its flags
-python run.py test [ARGS]     pytest
+python run.py test [ARGS]     pytest; without ARGS, the whole suite in two processes
 """
 
 import hashlib
@@ -16,6 +16,8 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = str(ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
 # The release that the published figures were measured with.
 TORCH = "torch==2.13.0"
+# A file's tests share their servers and models, so each file stays in one process.
+WHOLE_SUITE = ["--numprocesses=2", "--dist=loadfile"]
 
 
 def install(extra: str) -> None:
@@ -42,7 +44,7 @@ def install_browser() -> None:
     names = ("chromium", "chromium-browser", "google-chrome")
     if os.environ.get("GRAFTLAB_BROWSER") or any(map(shutil.which, names)):
         return
-    if not install_from_debian("chromium"):
+    if not install_from_debian("chromium", "fonts-liberation"):
         subprocess.run([PYTHON, "-m", "playwright", "install", "chromium"], check=True)
 
 
@@ -52,10 +54,11 @@ def install_postgres() -> None:
         install_from_debian("postgresql")
 
 
-def install_from_debian(package: str) -> bool:
+def install_from_debian(*packages: str) -> bool:
     if able := Path("/etc/debian_version").exists() and os.geteuid() == 0:
         subprocess.run(["apt-get", "update", "-q"], check=True)
-        subprocess.run(["apt-get", "install", "-qy", package], check=True)
+        apt = ["apt-get", "install", "-qy", "--no-install-recommends", *packages]
+        subprocess.run(apt, check=True)
     return able
 
 
@@ -65,7 +68,7 @@ def main(arguments: list[str]) -> None:
         install_browser()
         install_postgres()
         os.chdir(ROOT)
-        command = [PYTHON, "-m", "pytest", *arguments[1:]]
+        command = [PYTHON, "-m", "pytest", *(arguments[1:] or WHOLE_SUITE)]
     else:
         install("")
         command = [PYTHON, "-m", "graftlab", "serve", *arguments]

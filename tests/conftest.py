@@ -7,6 +7,8 @@ import pytest
 from hypothesis import settings
 
 os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+if os.environ.get("PYTEST_XDIST_WORKER"):
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # Threads that share a core wait on each other.
 # A developer's own settings would point the tests at real data.
 for name in [name for name in os.environ if name.startswith(("GRAFTLAB_", "SPACE"))]:
     if name != "GRAFTLAB_BROWSER":
