@@ -11,7 +11,6 @@ import time
 import webbrowser
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 import uvicorn
 from fastapi import FastAPI
@@ -21,6 +20,7 @@ from graftlab.annotation.copies.snapshots import Snapshots
 from graftlab.annotation.storage.store import Store
 from graftlab.engine.errors import InputError
 from graftlab.engine.host import EngineHost
+from graftlab.engine.interrupts import Terminated, stoppable
 from graftlab.webapp import secret
 from graftlab.webapp.app import App, build_app
 from graftlab.webapp.durability import durability
@@ -31,10 +31,6 @@ from graftlab.webapp.lineup import adapters_for
 _PRIVATE_NETWORKS = "127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
 
 log = logging.getLogger(__name__)
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which would otherwise end the process before its last snapshot."""
 
 
 def serve(
@@ -52,7 +48,7 @@ def serve(
             store, snapshots = stack.enter_context(Store(home, create=True)), None
             if host and on_zero_gpu():  # only on this thread does "cuda" work without a GPU
                 host.load_here(adapters_for(home, host.model).values())
-            signal.signal(signal.SIGTERM, _terminate)
+            stack.enter_context(stoppable())
             if snapshots_at:
                 snapshots = Snapshots(store, open_destination(snapshots_at), snapshot_minutes)
                 stack.enter_context(snapshots.kept())
@@ -64,13 +60,8 @@ def serve(
             (_launch if on_space() else _mount)(app, listener, home, browse)
     except KeyboardInterrupt as stop:
         # Python aborts if it shuts down around a thread that is inside torch.
-        atexit.register(os._exit, 0 if isinstance(stop, _Terminated) else 128 + signal.SIGINT)
+        atexit.register(os._exit, 0 if isinstance(stop, Terminated) else 128 + signal.SIGINT)
         raise
-
-
-def _terminate(*_: Any) -> None:
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    raise _Terminated
 
 
 def _mount(app: App, listener: socket.socket, home: Path, browse: bool) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 
 from graftlab.commands.options import Commands, add_home, add_model, positive_int
 from graftlab.engine.errors import InputError
+from graftlab.engine.interrupts import stoppable
 from graftlab.engine.sampler import check_seed
 from graftlab.engine.textfiles import write_text
 from graftlab.train.plan import PAPER_COUNTS, POSITIONS, Plan, parse_counts
@@ -61,6 +62,7 @@ def register(commands: Commands) -> None:
     build.set_defaults(run=run_build)
 
 
+@stoppable()
 def run_build(arguments: argparse.Namespace) -> None:
     from graftlab.engine.endpoint import LEDGER, Client, Endpoint
     from graftlab.train.corpora import read_corpora

@@ -71,6 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.study.starter_items import starter_items
     from graftlab.commands.checks import load_checks
     from graftlab.engine.endpoint import Endpoint
+    from graftlab.engine.interrupts import stoppable
     from graftlab.engine.items import read_items
     from graftlab.train.harness_tasks import task_results
 
@@ -90,9 +91,10 @@ def run(arguments: argparse.Namespace) -> None:
     else:
         judge = arguments.judge and Endpoint(arguments.judge, arguments.endpoint)
         items = read_items(arguments.items) if arguments.items else starter_items("evaluate")
-        names = run_studies(config, cells, items, home, _bench(arguments))
-        if judge:
-            _judge(home, names, judge, arguments.max_tokens)
+        with stoppable():
+            names = run_studies(config, cells, items, home, _bench(arguments))
+            if judge:
+                _judge(home, names, judge, arguments.max_tokens)
         results = study_results(config, cells, home, names, load_checks)
     print(lay_out(results.sections, "table"))
     folder = arguments.output or home / FOLDER

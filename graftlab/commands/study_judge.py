@@ -2,10 +2,9 @@
 
 import argparse
 import logging
-import signal
-import threading
 
 from graftlab.commands.options import Commands, add_home, positive_int
+from graftlab.engine.interrupts import stoppable
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +44,7 @@ def _add_judge(parser: argparse.ArgumentParser) -> None:
     add("--prices", type=float, nargs=2, metavar=("IN", "OUT"), help="of a million tokens")
 
 
+@stoppable()
 def run_judge(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.judging.judge import Judge, estimate, judge_study
     from graftlab.annotation.storage.store import Store
@@ -65,9 +65,6 @@ def run_judge(arguments: argparse.Namespace) -> None:
             calls, tokens = estimate(store, arguments.name, judge)
             print(f"{calls:,} calls to {endpoint.url}: about {budget.describe(tokens)}.")
             return
-        if threading.current_thread() is threading.main_thread():
-            # As Ctrl-C does, so that replies on their way are kept.
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
         tally = judge_study(store, arguments.name, judge, budget)
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.missing.most_common())
     print(f"Scored: {tally.scored:,}. Missing: {reasons or 'none'}.")

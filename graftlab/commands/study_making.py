@@ -17,6 +17,7 @@ from graftlab.annotation.study.saved_items import saved_items
 from graftlab.annotation.study.systems import GeneratorFactory
 from graftlab.commands.options import study_command
 from graftlab.engine.errors import InputError
+from graftlab.engine.interrupts import stoppable
 from graftlab.engine.items import read_items
 from graftlab.engine.processes import is_main_process, process_count
 from graftlab.engine.systems import engine_on_demand, opener
@@ -93,6 +94,7 @@ def _factory(arguments: Namespace, adapters: list[str]) -> GeneratorFactory:
     return spread(open_system, loading)
 
 
+@stoppable()
 def _generate(store: Store, name: str | None, make_generator: GeneratorFactory) -> None:
     batches = generate_outputs(store, name, make_generator)
     done, total = next(batches)

@@ -234,13 +234,14 @@ def command(store, server, *more):
 
 
 def test_the_command_estimates_stops_at_its_cap_and_goes_on(store, capsys, monkeypatch):
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    # So that the cap admits any one call, whichever leads, but not all 27.
+    monkeypatch.setattr("mock_endpoint.INPUT_TOKENS", 1000)
     make_study(store, limit=4)
     with serving(scoring) as server:
         monkeypatch.setenv("GRAFTLAB_API_KEYS", f"{server.url}=sk-never-to-be-stored")
         assert main(command(store, server, "--dry-run", "--prices", "1", "10")) == 0
         assert (capsys.readouterr().out[:8], server.calls) == ("27 calls", [])
-        assert main(command(store, server, "--max-tokens", "4200")) == 2
+        assert main(command(store, server, "--max-tokens", "15000")) == 2
         assert "spending cap" in capsys.readouterr().err
         assert 0 < len(rows_of(store, Judgement)) == len(server.calls) < 27
         assert main(command(store, server)) == 0
