@@ -28,7 +28,11 @@ class Client:
         self._headers |= {"X-Forwarded-For": address} if address else {}
 
     def call(self, path: str, token: str, **fields: Any) -> Any:
-        with self.open(f"/api/{path}", fields, Authorization=f"Bearer {token}") as response:
+        return self.post(path, token, fields)
+
+    def post(self, path: str, token: str, body: dict[str, Any] | bytes) -> Any:
+        """Bytes go as they are, so that a timing can leave out the encoding."""
+        with self.open(f"/api/{path}", body, Authorization=f"Bearer {token}") as response:
             return json.load(response)
 
     def compare(self, prompt: str, canvas: str, **more: Any) -> Generator[Any, None, None]:

@@ -19,16 +19,11 @@ COMPARISONS, EVERY = 200, 25
 def oversized(client: Client, secret: str) -> dict[str, Callable[[], Any]]:
     items = {"name": "items.jsonl", "content": "A" * 100_000_000}
     form = json.dumps({"form": {"items": items}}).encode()
-
-    def upload() -> bytes:
-        with client.open("/api/admin/create", form, Authorization=f"Bearer {secret}") as response:
-            return response.read()
-
     return {
         "a 10 MB prompt": lambda: list(client.compare("word " * 2_000_000, "{8}")),
         "a gap of a billion tokens": lambda: list(client.compare("Why?", "{1000000000}")),
         "10,000 anchors": lambda: list(client.compare("Why?", "{1}<style>a</style>" * 10_000)),
-        "a 100 MB upload": upload,
+        "a 100 MB upload": lambda: client.post("admin/create", secret, form),
     }
 
 
