@@ -19,14 +19,15 @@ from graftlab.annotation.formats import (
 
 _MAX_RATER_COLUMNS = 8
 _NAMES = ["Level", "Dimension"]
+# The lowest printed value that earns each word: Landis and Koch (1977), and Koo and Li (2016).
 _KAPPA_WORDS = {
-    0.8: "almost perfect",
-    0.6: "substantial",
-    0.4: "moderate",
-    0.2: "fair",
+    0.801: "almost perfect",
+    0.601: "substantial",
+    0.401: "moderate",
+    0.201: "fair",
     0: "slight",
 }
-_ICC_WORDS = {0.9: "excellent", 0.75: "good", 0.5: "moderate"}
+_ICC_WORDS = {0.901: "excellent", 0.75: "good", 0.5: "moderate"}
 
 
 def render(rows: Sequence[Agreement], format: Format = "table") -> str:
@@ -124,7 +125,7 @@ def _others(rows: list[Agreement], suffix: str) -> Section:
 def _with_word(value: float | None, words: dict[float, str]) -> str:
     if value is None:
         return ABSENT
-    word = next((word for floor, word in words.items() if round(value, 3) > floor), "poor")
+    word = next((word for floor, word in words.items() if round(value, 3) >= floor), "poor")
     return f"{number(value, '.3f')} ({word})"
 
 

@@ -107,6 +107,26 @@ def test_fleiss_kappa_worked_by_hand():
     assert found == pytest.approx((7 / 9 - 41 / 81) / (1 - 41 / 81))
 
 
+@pytest.mark.parametrize(
+    ("value", "of_kappa", "of_icc"),
+    [
+        (-0.001, "poor", "poor"),
+        (0, "slight", "poor"),
+        (0.2004, "slight", "poor"),
+        (0.201, "fair", "poor"),
+        (0.4996, "moderate", "moderate"),
+        (0.75, "substantial", "good"),
+        (0.8, "substantial", "good"),
+        (0.9, "almost perfect", "good"),
+        (0.901, "almost perfect", "excellent"),
+    ],
+)
+def test_a_coefficient_on_a_boundary_gets_the_published_word(value, of_kappa, of_icc):
+    found = measure(scores_of(np.array([[1.0, 2, 3], [1, 2, 4]])))
+    found = replace(found, fleiss_kappa=value, icc=dict.fromkeys(coefficients.ICC_FORMS, value))
+    assert f"{value:.3f} ({of_kappa}) {value:.3f} ({of_icc})" in " ".join(render([found]).split())
+
+
 def test_leaving_a_rater_out_equals_never_having_had_them():
     generator = np.random.default_rng(0)
     grid = generator.integers(5, size=(30, 1)) + generator.integers(2, size=(30, 4)).astype(float)
