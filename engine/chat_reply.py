@@ -7,6 +7,7 @@ from graftlab.engine.canvas import Anchor, Canvas, Gap
 from graftlab.engine.chat_prompt import words_in
 from graftlab.engine.generation import Generation
 from graftlab.engine.markers import MARKER, segments_at, split_at_markers
+from graftlab.engine.textfiles import with_newlines
 
 # How far an answer may run past the canvas's length. A diffusion model cannot pass it at all.
 LENGTH_SLACK = 1.5
@@ -61,7 +62,7 @@ def _required(canvas: Canvas) -> list[str]:
 
 
 def _plain(reply: str, canvas: Canvas) -> str:
-    text = _LOOSE_MARKER.sub(MARKER, _CLOSING_MARKER.sub("", reply.replace("\r\n", "\n")))
+    text = _LOOSE_MARKER.sub(MARKER, _CLOSING_MARKER.sub("", with_newlines(reply)))
     # A required text may itself look like Markdown or chatter, so it is set aside meanwhile.
     unused = (f"[{chr(code)}]" for code in count(0xF0000) if chr(code) not in reply)
     aside = dict(zip(unused, sorted(_required(canvas), key=len, reverse=True), strict=False))

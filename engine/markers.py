@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from graftlab.engine.canvas import Anchor
 from graftlab.engine.generation import Segment
+from graftlab.engine.textfiles import with_newlines
 
 MARKER = "[[ANCHOR]]"
 MARKERS = re.compile(r"\[\[\s*anchor\s*\]\]", re.IGNORECASE)
@@ -12,7 +13,7 @@ MARKERS = re.compile(r"\[\[\s*anchor\s*\]\]", re.IGNORECASE)
 
 def split_at_markers(text: str) -> list[str]:
     """What lies between the markers."""
-    pieces = MARKERS.split(text.replace("\r\n", "\n"))
+    pieces = MARKERS.split(with_newlines(text))
     for index in range(len(pieces) - 1):
         # A marker between two spaces must not leave both: that would tell the system.
         before, after = pieces[index].rstrip(), pieces[index + 1].lstrip()

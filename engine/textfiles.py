@@ -28,9 +28,14 @@ def read_text(path: Path) -> str:
     raise InputError(f"{path} is not a text file that can be read. Save it as UTF-8.")
 
 
+def with_newlines(text: str) -> str:
+    """Windows' and the old Macintosh's line ends become plain newlines."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def read_records(path: Path) -> list[tuple[int, dict[str, Any]]]:
     """The objects of a JSON Lines file or a JSON array, each with the line it starts on."""
-    text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = with_newlines(read_text(path))
     decoder = json.JSONDecoder()
     records: list[tuple[int, dict[str, Any]]] = []
     position, counted, line = 0, 0, 1

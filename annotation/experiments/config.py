@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError,
 from graftlab.annotation.checks.measures import MEASURES
 from graftlab.engine.canvas import Level
 from graftlab.engine.errors import InputError
-from graftlab.engine.textfiles import read_text
+from graftlab.engine.textfiles import read_text, with_newlines
 
 Value = bool | int | float | str
 
@@ -89,7 +89,7 @@ def read_config(source: str) -> Config:
             f"Those are: {', '.join(built_in_names())}."
         )
     try:
-        text = read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+        text = with_newlines(read_text(path))
         keys: dict[str, Any] = {key.lower(): v for key, v in tomllib.loads(text).items()}
         config = Config.model_validate({"name": path.stem} | keys)
     except tomllib.TOMLDecodeError as error:

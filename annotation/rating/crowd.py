@@ -14,6 +14,7 @@ from graftlab.annotation.study.overview import checks_passed
 from graftlab.annotation.study.planning import MAX_PAIRS
 from graftlab.engine.canvas import check_text
 from graftlab.engine.errors import InputError
+from graftlab.engine.textfiles import with_newlines
 
 MAX_CODE = 300
 ROSTER_COLUMNS = [
@@ -33,7 +34,7 @@ def set_crowd(
     with store.write() as session:
         study = find_study(session, name)
         if consent is not None:
-            _set_consent(session, study, storable(consent.replace("\r\n", "\n").strip()))
+            _set_consent(session, study, storable(with_newlines(consent).strip()))
         if completion_code is not None:
             _set_code(session, study, completion_code.strip() or None)
         if pairs_per_rater is not None:

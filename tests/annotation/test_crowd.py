@@ -81,6 +81,12 @@ def test_nothing_is_stored_or_shown_before_consent(store):
         set_crowd(store, None, consent="Something else.")
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_consent_text_keeps_its_lines_with_any_line_end(store, end):
+    open_study(store)
+    assert set_crowd(store, None, consent=f"One.{end}Two.{end}").consent == "One.\nTwo."
+
+
 def test_the_code_comes_after_the_share_which_holds_every_check(store, tmp_path, chance):
     link = open_study(store, limit=40, checks=exercises(tmp_path / "checks", 2))
     with pytest.raises(InputError, match="3 to"):

@@ -45,6 +45,7 @@ def chat(server, home=None):
         ("Of course, 2*3*4 is a_b_c. [[ANCHOR]] So.", STYLE, "Of course, 2*3*4 is a_b_c. ^So."),
         ("Here is the answer: Sun. [[ANCHOR]] Fog.", STYLE, "Sun. ^Fog."),
         ("Here are two:\nSun. [[ANCHOR]] Fog.", STYLE, "Here are two:\nSun. ^Fog."),
+        ("Sun.\r\n[[ANCHOR]]Fog.\rRain.", STYLE, "Sun.\n^Fog.\nRain."),
         ("Sun. Fog.", STYLE, "Sun. Fog."),
         ("[[ANCHOR]] Sun. [[ANCHOR]] Fog.", STYLE, "Sun. Fog."),
         ('Look. [[ANCHOR]] "Bees dance." So.', LITERAL, "Look. ^Bees dance. So."),
