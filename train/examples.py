@@ -6,6 +6,7 @@ from graftlab.engine.canvas import Canvas, Gap, check_text, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
 from graftlab.engine.layout import encode_fill, lay_out
+from graftlab.engine.plurals import plural
 from graftlab.engine.vocabulary import Vocabulary
 
 
@@ -29,8 +30,8 @@ def to_example(
     fills = item.extra.get("fills")
     if not isinstance(fills, list) or [type(fill) for fill in fills] != [str] * len(canvas.gaps):
         raise InputError(
-            f'Item {item.id} needs "fills": a list of {len(canvas.gaps)} texts, one for each gap. '
-            "`graftlab bench build` writes such items."
+            f'Item {item.id} needs "fills": a list of {plural(len(canvas.gaps), "text")}, one for '
+            "each gap. `graftlab bench build` writes such items."
         )
     pad = pad and vocabulary.filler_id is not None
     parts, targets = list(canvas.parts), []

@@ -13,6 +13,7 @@ from graftlab.engine.canvas import Anchor, AnchorKind
 from graftlab.engine.endpoint import Ask, Client
 from graftlab.engine.errors import InputError
 from graftlab.engine.inventory import MOVES, STYLES
+from graftlab.engine.plurals import plural
 from graftlab.train.cuts import CLOSING_MOVE, Candidate
 from graftlab.train.rewrite_check import find_fault, named_in, naming_prompt, tidy
 
@@ -114,8 +115,8 @@ class Rewriter:
         # Going on without them would make the items depend on the server's bad moments.
         if lost := [outcome.missing for outcome in outcomes.values() if not outcome.final]:
             raise InputError(
-                f"{len(lost)} calls got no reply ({lost[0]}). Check the server, and run this "
-                "again: the other replies are kept."
+                f"{plural(len(lost), 'call')} got no reply ({lost[0]}). Check the server, and run "
+                "this again: the other replies are kept."
             )
         self._faults.update(outcome.missing for outcome in outcomes.values() if outcome.missing)
         return [(c, outcomes[i].value) for i, c in enumerate(wave) if not outcomes[i].missing]

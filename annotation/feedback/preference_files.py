@@ -9,6 +9,7 @@ from graftlab.engine.errors import InputError
 from graftlab.engine.generation import Segment, visible_text
 from graftlab.engine.hashing import content_hash
 from graftlab.engine.items import Item
+from graftlab.engine.plurals import plural
 from graftlab.engine.textfiles import read_records
 
 SIDES = ("chosen", "rejected")
@@ -110,8 +111,8 @@ def _to_segments(rows: Any, name: str, anchors: list[Anchor]) -> tuple[Segment, 
         raise InputError(f'"{name}" has the kind {min(unknown)!r}. Use generated, anchor or fixed.')
     if kinds.count("anchor") != len(anchors):
         raise InputError(
-            f'"{name}" has {kinds.count("anchor")} anchor segments, and the canvas has '
-            f"{len(anchors)} anchors. Give one for each, hidden anchors too."
+            f'"{name}" has {plural(kinds.count("anchor"), "anchor segment")}, and the canvas has '
+            f"{plural(len(anchors), 'anchor')}. Give one for each, hidden anchors too."
         )
     segments, remaining = [], iter(anchors)
     for kind, row in zip(kinds, rows, strict=True):

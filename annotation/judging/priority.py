@@ -19,6 +19,7 @@ from graftlab.annotation.study.lifecycle import find_study, record
 from graftlab.annotation.study.loading import read_records
 from graftlab.annotation.votes import adjusted_scores, verdict
 from graftlab.engine.errors import InputError
+from graftlab.engine.plurals import plural
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ def prioritize(store: Store, name: str | None, most: int | None = None) -> Sampl
             )
         samples = searched | dict.fromkeys(chosen, "priority")
         session.execute(update(Pair), [{"id": id_, "sample": s} for id_, s in samples.items()])
-        record(session, study, f"Prioritised {len(chosen)} pairs")
+        record(session, study, f"Prioritised {plural(len(chosen), 'pair')}")
     return Samples(len(chosen), len(records.pairs) - len(searched), len(searched) - len(chosen))
 
 

@@ -16,6 +16,7 @@ from graftlab.annotation.formats import (
 )
 from graftlab.annotation.reporting.data import OVERALL, Estimate, Panel, Report, Score
 from graftlab.annotation.rubric import DIMENSIONS
+from graftlab.engine.plurals import plural
 
 
 def render(report: Report, format: Format = "table") -> str:
@@ -48,7 +49,8 @@ def _coverage(report: Report) -> Section:
         counts += [panel.flagged, panel.identical, panel.anchor_not_shown]
         rows.append([panel.name, *map(str, counts)])
     note = (
-        f"The study has {report.pairs} pairs. No anchor: pairs shown without the anchor's place. "
+        f"The study has {plural(report.pairs, 'pair')}. "
+        "No anchor: pairs shown without the anchor's place. "
         f"Excluded raters: {', '.join(report.excluded_raters) or 'none'}. "
         f"Brackets hold 95% bootstrap intervals, from {report.resamples} resamples of the items."
     )

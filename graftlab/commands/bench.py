@@ -11,6 +11,7 @@ from typing import Any
 from graftlab.commands.options import Commands, add_home, add_model, positive_int
 from graftlab.engine.errors import InputError
 from graftlab.engine.interrupts import stoppable
+from graftlab.engine.plurals import plural
 from graftlab.engine.sampler import check_seed
 from graftlab.engine.textfiles import write_text
 from graftlab.train.plan import PAPER_COUNTS, POSITIONS, Plan, parse_counts
@@ -91,7 +92,8 @@ def run_build(arguments: argparse.Namespace) -> None:
         client = endpoint and stack.enter_context(Client(endpoint, arguments.home / LEDGER))
         items = build_items(sources, vocabulary, plan, client or None)
     _write(arguments.output, (item.to_json() for item in items))
-    heading = f"A rebuild of {len(items)} items, from corpora of {len(sources)} answers"
+    built, read = plural(len(items), "item"), plural(len(sources), "answer")
+    heading = f"A rebuild of {built}, from corpora of {read}"
     print(heading, summarise(items, plan), sep="\n", file=sys.stderr)
     if arguments.pairs:
         _write(arguments.pairs, build_pairs(items, vocabulary, arguments.model, plan.seed))

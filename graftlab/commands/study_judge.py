@@ -5,6 +5,7 @@ import logging
 
 from graftlab.commands.options import Commands, add_home, positive_int
 from graftlab.engine.interrupts import stoppable
+from graftlab.engine.plurals import plural
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def run_judge(arguments: argparse.Namespace) -> None:
     with Store(arguments.home) as store:
         if arguments.dry_run:
             calls, tokens = estimate(store, arguments.name, judge)
-            print(f"{calls:,} calls to {endpoint.url}: about {budget.describe(tokens)}.")
+            print(f"{plural(calls, 'call')} to {endpoint.url}: about {budget.describe(tokens)}.")
             return
         tally = judge_study(store, arguments.name, judge, budget)
     reasons = ", ".join(f"{count:,} {reason}" for reason, count in tally.missing.most_common())
@@ -82,6 +83,6 @@ def run_prioritize(arguments: argparse.Namespace) -> None:
     with Store(arguments.home) as store:
         samples = prioritize(store, arguments.name, arguments.pairs)
     print(
-        f"People now get {samples.priority:,} prioritised pairs, then the {samples.random:,} of "
-        f"the random sample, then the other {samples.rest:,}."
+        f"People now get {plural(samples.priority, 'prioritised pair')}, then the "
+        f"{samples.random:,} of the random sample, then the other {samples.rest:,}."
     )

@@ -6,6 +6,7 @@ from pathlib import Path
 from graftlab.commands import train_dpo
 from graftlab.commands.options import Commands
 from graftlab.commands.train_flags import EPILOG, TrainingParser, add_settings, read_settings
+from graftlab.engine.plurals import plural
 from graftlab.engine.processes import is_main_process
 from graftlab.train.settings import Recipe
 
@@ -38,4 +39,4 @@ def run_sft(arguments: argparse.Namespace) -> None:
 
     record = train_sft(arguments.items.expanduser(), output, recipe, arguments.save_steps)
     if is_main_process():
-        print(f"Saved the adapter in {output} after {record['result']['steps']} steps.")
+        print(f"Saved the adapter in {output} after {plural(record['result']['steps'], 'step')}.")

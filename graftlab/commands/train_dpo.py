@@ -8,6 +8,7 @@ from typing import Any
 from graftlab.commands.options import add_home, positive_int
 from graftlab.commands.train_flags import EPILOG, add_settings, read_settings
 from graftlab.engine.errors import InputError
+from graftlab.engine.plurals import plural
 from graftlab.engine.processes import is_main_process
 from graftlab.train.settings import DpoSettings
 
@@ -71,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
     output = arguments.output and arguments.output.expanduser()
     folder, record = train_round(plan, settings, arguments.home, output, arguments.save_steps)
     if is_main_process():
-        print(f"Saved the adapter in {folder} after {record['result']['steps']} steps.")
+        print(f"Saved the adapter in {folder} after {plural(record['result']['steps'], 'step')}.")
         print(f"Held-out preference accuracy: {held_out_accuracy(record)}.")
         if not output:
             log.info("To test it blind against its parent: `graftlab study create NAME --round`.")
