@@ -8,10 +8,13 @@ import torch
 from transformers import BitsAndBytesConfig
 
 from graftlab.engine.errors import InputError
+from graftlab.engine.int8 import has_int8
 
 QUANTIZATIONS = ("auto", "none", "int8", "nf4")
 DTYPES = ("auto", "float32", "bfloat16", "float16")
 _LARGE_PARAMETERS = 2 * 10**9
+# Below this, float32 is quick enough on a CPU, and rounding does more harm.
+_INT8_PARAMETERS = 10**8
 
 
 @dataclass(frozen=True)
@@ -23,11 +26,16 @@ class Precision:
     def __str__(self) -> str:
         return self.dtype if self.quantization == "none" else f"{self.quantization} ({self.dtype})"
 
+    @property
+    def uses_onednn(self) -> bool:
+        """Whether graftlab's own int8 layers run, where otherwise bitsandbytes quantizes."""
+        return self.device == "cpu" and self.quantization == "int8" and has_int8()
+
     def loading_options(self, keep: list[str]) -> dict[str, Any]:
         """Arguments for `from_pretrained`. The modules in `keep` are never quantized."""
         dtype = getattr(torch, self.dtype)
         options: dict[str, Any] = {"dtype": dtype, "device_map": {"": self.device}}
-        if self.quantization != "none":
+        if self.quantization != "none" and not self.uses_onednn:
             # int8 would report its cast to float16 for every layer of every pass.
             logging.getLogger("bitsandbytes.autograd._functions").setLevel(logging.ERROR)
             options["quantization_config"] = BitsAndBytesConfig(
@@ -43,7 +51,7 @@ class Precision:
 def choose_precision(
     quantization: str, dtype: str, parameters: int, device: str | None = None
 ) -> Precision:
-    """On a CPU, bitsandbytes is slower than float32 and less faithful, so `auto` avoids it."""
+    """On a CPU, `auto` is int8 unless a dtype is named. NF4 is slower there than float32."""
     if quantization not in QUANTIZATIONS:
         raise InputError(
             f"quantization must be one of {', '.join(QUANTIZATIONS)}, not {quantization!r}."
@@ -52,8 +60,11 @@ def choose_precision(
         raise InputError(f"dtype must be one of {', '.join(DTYPES)}, not {dtype!r}.")
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     on_gpu, large = device.startswith("cuda"), parameters > _LARGE_PARAMETERS
-    if quantization == "auto":
-        quantization = "nf4" if on_gpu and large else "none"
+    if quantization == "auto" and on_gpu:
+        quantization = "nf4" if large else "none"
+    elif quantization == "auto":
+        gains = dtype == "auto" and parameters >= _INT8_PARAMETERS and has_int8()
+        quantization = "int8" if gains else "none"
     if dtype == "auto" and on_gpu:
         dtype = "bfloat16" if torch.cuda.is_bf16_supported(False) else "float16"
     elif dtype == "auto":

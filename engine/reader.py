@@ -61,8 +61,10 @@ class Reader:
 
     def _batches(self, shares: dict[Row, Share]) -> Iterator[dict[Row, Share]]:
         budget = _CPU_TOKENS if self.backbone.precision.device == "cpu" else _GPU_TOKENS
-        # int8 picks its outlier columns over the whole batch, so rows would sway each other.
-        if self.backbone.precision.quantization == "int8" or not self.reaches_attention:
+        # bitsandbytes' int8 picks its outliers over the whole batch, so rows would sway each other.
+        precision = self.backbone.precision
+        sways = precision.quantization == "int8" and not precision.uses_onednn
+        if sways or not self.reaches_attention:
             budget = 0
         batch: dict[Row, Share] = {}
         tokens = 0

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 
-from graftlab.engine.canvas import Anchor, AnchorKind, Canvas, Gap
+from graftlab.engine.canvas import Anchor, AnchorKind, Canvas, Fixed, Gap
 from graftlab.engine.endpoint import Client
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item, split_of
@@ -15,7 +15,7 @@ from graftlab.train.corpora import Source
 from graftlab.train.cuts import Candidate, Cut, literal_cuts, mined_cuts, plain_cuts
 from graftlab.train.plan import POSITIONS, Plan
 from graftlab.train.rewriting import Rewriter
-from graftlab.train.written import written_cuts
+from graftlab.train.written import WRITTEN, written_answers, written_cuts
 
 _MAX_SLACK = 14
 _STEERED: dict[str, AnchorKind] = {"L2": "style", "L3": "discourse"}
@@ -29,6 +29,8 @@ def build_items(
     With a `client`, its model rewrites the text after each style and discourse anchor.
     """
     origin = "rewritten" if client else "model-written" if plan.examples else "mined"
+    if plan.examples and not sources:
+        sources = written_answers()
     pools: dict[str, list[Candidate]] = defaultdict(list)
     for source, cut in _candidates(sources, plan, origin):
         fits = len(cut.answer.split()) <= plan.max_words
@@ -48,8 +50,10 @@ def build_items(
         queue, kind = _unused(_in_turn(pools[level], count), used), _STEERED.get(level)
         if client and kind:
             queue = iter(Rewriter(client, plan.seed).rewrite(queue, kind, count))
-        chosen = islice(queue, count)
-        items += [_to_item(c, origin if kind else "cut", vocabulary, plan.seed) for c in chosen]
+        for source, cut in islice(queue, count):
+            how = "model-written" if source.id.startswith(WRITTEN) else origin if kind else "cut"
+            item = _to_item((source, cut), how, vocabulary, plan.seed)
+            items.append(_as_span(item, cut, vocabulary, plan.seed) if plan.spans else item)
     if not items:
         raise InputError("Every rewrite failed the check. Choose a stronger --rewriter.")
     random.Random(plan.seed).shuffle(items)
@@ -125,6 +129,17 @@ def _to_item(candidate: Candidate, origin: str, vocabulary: Vocabulary, seed: in
         "reference_front": cut.fills[0],
     }
     return Item(item_id, source.prompt, str(canvas_of(sizes, cut.anchors)), extra)
+
+
+def _as_span(item: Item, cut: Cut, vocabulary: Vocabulary, seed: int) -> Item:
+    """The canvas that rewriting a span makes. An embedded anchor's text becomes the gap."""
+    before, fill, after = cut.span()
+    size = len(encode_fill(vocabulary, fill, opens_answer=False))
+    gap = Gap(size + _slack(size, random.Random(f"{seed}:{item.id}")))
+    steering = [anchor for anchor in cut.anchors if anchor.hidden]
+    canvas = Canvas((Fixed(before), *steering, gap, Fixed(after)))
+    extra = {name: value for name, value in item.extra.items() if name != "plain_fills"}
+    return Item(f"{item.id}-span", item.prompt, str(canvas), extra | {"fills": [fill]})
 
 
 def _slack(tokens: int, rng: random.Random) -> int:

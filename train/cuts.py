@@ -53,6 +53,15 @@ class Cut:
         """All that is written before the anchor at `place`, and the fill after it."""
         return Cut(self.fills[: place + 1], self.anchors[:place]).answer, self.fills[place + 1]
 
+    def span(self) -> tuple[str, str, str]:
+        """For one anchor: the text before it, the text that it governs, and what may follow."""
+        (front, back), [anchor] = self.fills, self.anchors
+        if not anchor.hidden:
+            return front, f" {anchor.text}", back
+        if anchor.kind == "include" and (end := _SENTENCE_END.search(back)):
+            return front, back[: end.start()], back[end.start() :]
+        return front, back, self.plain[-1] if self.plain else ""
+
 
 Candidate = tuple[Source, Cut]
 

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from graftlab.engine.canvas import Canvas, Gap, check_text, parse_canvas
+from graftlab.engine.canvas import Anchor, Canvas, Gap, check_text, parse_canvas
 from graftlab.engine.errors import InputError
 from graftlab.engine.items import Item
-from graftlab.engine.layout import encode_fill, lay_out
+from graftlab.engine.layout import encode_fill, lay_out, starts_word
 from graftlab.engine.plurals import plural
 from graftlab.engine.vocabulary import Vocabulary
 
@@ -22,17 +22,27 @@ class Example:
     padding: list[int]
 
 
+def without_anchors(item: Item, vocabulary: Vocabulary) -> Item:
+    """The item's whole answer in one gap, with as much room to spare as its last gap had."""
+    canvas, fills = parse_canvas(item.canvas), iter(_fills(item))
+    shown = [part for part in canvas.parts if not (isinstance(part, Anchor) and part.hidden)]
+    answer = ""
+    for part in shown:
+        text = next(fills) if isinstance(part, Gap) else part.text
+        apart = isinstance(part, Anchor) and starts_word(text)
+        answer += " " * apart + text
+    last = encode_fill(vocabulary, _fills(item)[-1], opens_answer=len(canvas.gaps) == 1)
+    spare = max(canvas.gaps[-1].tokens - len(last), 0)
+    size = len(encode_fill(vocabulary, answer, opens_answer=True)) + spare
+    return Item(item.id, item.prompt, f"{{{max(size, 1)}}}", {**item.extra, "fills": [answer]})
+
+
 def to_example(
     item: Item, vocabulary: Vocabulary, *, tags: bool = True, pad: bool = True
 ) -> Example:
     """Without `pad`, each gap is exactly as long as its text."""
     canvas = parse_canvas(item.canvas)
-    fills = item.extra.get("fills")
-    if not isinstance(fills, list) or [type(fill) for fill in fills] != [str] * len(canvas.gaps):
-        raise InputError(
-            f'Item {item.id} needs "fills": a list of {plural(len(canvas.gaps), "text")}, one for '
-            "each gap. `graftlab bench build` writes such items."
-        )
+    fills = _fills(item)
     pad = pad and vocabulary.filler_id is not None
     parts, targets = list(canvas.parts), []
     gap_indices = [i for i, part in enumerate(parts) if isinstance(part, Gap)]
@@ -57,3 +67,13 @@ def to_example(
         input_ids[gap_span.start : gap_span.stop] = filled[: len(gap_span)]
         padding += gap_span[len(target) :]
     return Example(input_ids, [p for gap_span in layout.gaps for p in gap_span], padding)
+
+
+def _fills(item: Item) -> list[str]:
+    fills, gaps = item.extra.get("fills"), len(parse_canvas(item.canvas).gaps)
+    if not isinstance(fills, list) or [type(fill) for fill in fills] != [str] * gaps:
+        raise InputError(
+            f'Item {item.id} needs "fills": a list of {plural(gaps, "text")}, one for '
+            "each gap. `graftlab bench build` writes such items."
+        )
+    return fills

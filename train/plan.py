@@ -12,10 +12,12 @@ POSITIONS = {"early": (0.1, 0.3), "middle": (0.4, 0.6), "late": (0.7, 0.9)}
 
 @dataclass(frozen=True)
 class Plan:
-    """With `examples`, L2 and L3 items come from the model-written examples."""
+    """With `examples`, L2 and L3 items come from the model-written examples, and so do L1 items
+    where there is no corpus. With `spans`, an item has one gap, inside fixed text."""
 
     counts: Mapping[str, int] = field(default_factory=PAPER_COUNTS.copy)
     examples: bool = False
+    spans: bool = False
     anchors: int = 1
     position: str | None = None
     max_words: int = 56

@@ -50,9 +50,10 @@ class DpoSettings(Settings):
 
 @dataclass(frozen=True)
 class Recipe(Settings):
-    """Those of Graft-SFT."""
+    """Settings for Graft-SFT. A `control` trains on the same answers without their anchors."""
 
     suffix_share: float = 0.5
+    control: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

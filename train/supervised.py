@@ -17,7 +17,7 @@ from graftlab.engine.textfiles import write_text
 from graftlab.train import runs
 from graftlab.train.cards import sft_card
 from graftlab.train.elbo import generator_for
-from graftlab.train.examples import to_example
+from graftlab.train.examples import to_example, without_anchors
 from graftlab.train.masking import draw_for_training, masked_loss
 from graftlab.train.settings import Recipe
 from graftlab.train.trainer_base import MaskedTraining, load_for_training, with_lora
@@ -83,6 +83,8 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
         dataset_kwargs={"skip_prepare_dataset": True},
     )
     dev = _of_split(every, "dev") if config.eval_strategy != "no" else []
+    if recipe.control:
+        items, dev = ([without_anchors(i, backbone.vocabulary) for i in p] for p in (items, dev))
     train, apart = ([to_example(i, backbone.vocabulary) for i in part] for part in (items, dev))
     log.info("Training on %d items in %s.", len(items), backbone.precision)
     trainer = AnchorAwareTrainer(backbone, with_lora(backbone, recipe), config, train, apart)

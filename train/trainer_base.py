@@ -17,6 +17,7 @@ from transformers import GenerationConfig, Trainer, set_seed
 from graftlab.engine.adapter import load_adapter
 from graftlab.engine.backbone import Backbone, load_backbone
 from graftlab.engine.errors import InputError
+from graftlab.engine.kernels import tune_for_training
 from graftlab.engine.memory import advising_on_memory
 from graftlab.engine.processes import use_own_gpu
 from graftlab.engine.shipped import adapter_folder
@@ -29,13 +30,10 @@ log = logging.getLogger(__name__)
 
 
 def load_for_training(model: str | None, settings: Settings) -> Backbone:
-    """On a CPU that has bfloat16 instructions, `auto` uses them."""
     use_own_gpu()
-    features, on_cpu = torch.cpu.get_capabilities(), not torch.cuda.is_available()
-    fast = on_cpu and (features.get("avx512_bf16") or features.get("amx_bf16"))
-    dtype = "bfloat16" if fast and settings.dtype == "auto" else settings.dtype
-    backbone = load_backbone(model, settings.quantization, dtype)
-    if on_cpu and backbone.precision.dtype == "bfloat16":
+    backbone = load_backbone(model, settings.quantization, settings.dtype)
+    tune_for_training(backbone)
+    if backbone.precision.device == "cpu" and backbone.precision.dtype == "bfloat16":
         # There, the fused attention's backward pass takes a fifth of a step.
         backbone.model.set_attn_implementation("eager")
     return backbone

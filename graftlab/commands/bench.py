@@ -40,6 +40,9 @@ def register(commands: Commands) -> None:
         help="items at most (%(default)s, as in the paper), or by level: L1-include=50,L3=100",
     )
     build.add_argument("--anchors", type=int, choices=[1, 2, 3], default=1, help="in an item (1)")
+    build.add_argument(
+        "--spans", action="store_true", help="one gap inside fixed text, as in rewriting a span"
+    )
     build.add_argument("--position", choices=list(POSITIONS), help="of the first anchor")
     build.add_argument(
         "--max-words",
@@ -51,7 +54,9 @@ def register(commands: Commands) -> None:
     add_model(build)
     origin = build.add_mutually_exclusive_group()
     origin.add_argument(
-        "--examples", action="store_true", help="take L2 and L3 from the model-written examples"
+        "--examples",
+        action="store_true",
+        help="take L2 and L3 from the model-written examples, and L1 too if no corpus is named",
     )
     origin.add_argument("--rewriter", metavar="MODEL", help="the chat model that writes L2 and L3")
     build.add_argument("--endpoint", metavar="URL", help="the rewriter's OpenAI-compatible server")
@@ -72,6 +77,7 @@ def run_build(arguments: argparse.Namespace) -> None:
     plan = Plan(
         parse_counts(arguments.count),
         arguments.examples,
+        arguments.spans,
         arguments.anchors,
         arguments.position,
         arguments.max_words,
@@ -106,6 +112,8 @@ def _check(arguments: argparse.Namespace) -> None:
         raise InputError("Name a corpus, or give --examples.")
     if arguments.endpoint and not arguments.rewriter:
         raise InputError("--endpoint needs --rewriter, the name of the model that it serves.")
+    if arguments.spans and (arguments.pairs or arguments.anchors > 1):
+        raise InputError("--spans makes items of one gap. Leave out --pairs and --anchors.")
     taken = {Path(corpus).expanduser().resolve() for corpus in arguments.corpora}
     for path in filter(None, (arguments.output, arguments.pairs)):
         if path.resolve() in taken:

@@ -23,6 +23,11 @@ def register(commands: Commands) -> None:
     )
     sft.add_argument("--items", type=Path, required=True, help="a file from `bench build`")
     sft.add_argument("--output", type=Path, required=True, help="the adapter's folder")
+    sft.add_argument(
+        "--control",
+        action="store_true",
+        help="train on the same answers without their anchors, as a baseline for Graft",
+    )
     add_settings(
         sft,
         Recipe,

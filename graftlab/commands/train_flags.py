@@ -28,6 +28,7 @@ _TRL_SWITCHES = {
     "use-peft": [],
     "load-in-4bit": ["--quantization=nf4"],
     "load-in-8bit": ["--quantization=int8"],
+    "control": ["--control"],
     "judges": ["--judges"],
     "dry-run": ["--dry-run"],
 }
