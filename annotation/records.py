@@ -7,7 +7,7 @@ and drafts are never among them.
 from dataclasses import dataclass
 from typing import Literal
 
-from graftlab.engine.canvas import Level
+from ..engine.canvas.notation import Level
 
 StudyKind = Literal["rubric", "preference"]
 RaterKind = Literal["person", "judge"]

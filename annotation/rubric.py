@@ -10,8 +10,8 @@ from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
-from graftlab.engine.canvas import Canvas, Level, parse_canvas
-from graftlab.engine.errors import InputError
+from ..engine.canvas.notation import Canvas, Level, parse_canvas
+from ..engine.common.errors import InputError
 
 DIMENSIONS = {
     "D1": "Local execution",

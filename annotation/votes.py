@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from graftlab.annotation.records import Choice, RatingRecord
-from graftlab.annotation.rubric import CONFLICT_BETA, adjusted_d2, dimension_scores
+from .records import Choice, RatingRecord
+from .rubric import CONFLICT_BETA, adjusted_d2, dimension_scores
 
 MARGIN = 5
 SIDES = ("first", "second")

@@ -6,12 +6,12 @@ from typing import Any
 
 from tqdm import tqdm
 
-from graftlab.engine.adapter import weights_path
-from graftlab.engine.engine import Engine, LocalSystem
-from graftlab.engine.errors import InputError
-from graftlab.engine.families import DEFAULT_MODEL
-from graftlab.engine.generation import Generation, Request
-from graftlab.engine.items import Item
+from .canvas.generation import Generation, Request
+from .canvas.items import Item
+from .common.errors import InputError
+from .engine import Engine, LocalSystem
+from .model.families import DEFAULT_MODEL
+from .model.lora import weights_path
 
 # Enough to keep a batch full, and few enough that answers keep coming.
 _CHUNK = 48

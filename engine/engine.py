@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 
 import torch
 
-from graftlab.engine.adapter import Adapter, adapters_by_row, load_adapter, weights_path
-from graftlab.engine.backbone import Backbone, load_backbone
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.checkpoint import Progress
-from graftlab.engine.draft import Draft
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Generation, Request
-from graftlab.engine.kernels import tune_for_inference
-from graftlab.engine.layout import Layout, lay_out
-from graftlab.engine.proposal import Bans
-from graftlab.engine.reader import Reader
-from graftlab.engine.rendering import Cell, to_cells, to_segments
-from graftlab.engine.sampler import Sampler, check_seed
-from graftlab.engine.scheduler import Scheduler
+from .canvas.generation import Generation, Request
+from .canvas.notation import parse_canvas
+from .common.errors import InputError
+from .decoding.model_runner import ModelRunner
+from .decoding.sampling import Bans
+from .decoding.scheduler import Scheduler
+from .decoding.sequence import TokenSequence
+from .model.backbone import Backbone, load_backbone
+from .model.canvas_tokens import CanvasTokens, lay_out
+from .model.checkpoint import Progress
+from .model.detokenize import Cell, to_cells, to_segments
+from .model.fast_layers import tune_for_inference
+from .model.lora import Adapter, adapters_by_row, load_adapter, weights_path
+from .model.sampler import Sampler, check_seed
 
 AdapterName = str | Path | None
 
@@ -44,8 +44,8 @@ class Engine:
 
     def __init__(self, backbone: Backbone) -> None:
         self._backbone = backbone
-        self._reader = Reader(backbone)
-        self._scheduler = Scheduler(self._reader)
+        self._runner = ModelRunner(backbone)
+        self._scheduler = Scheduler(self._runner)
         self._bans = Bans(backbone)
         # The file's stamp is in the key, so that a retrained adapter is read again.
         self._load_adapter = lru_cache(8)(lambda name, _stamp: load_adapter(backbone, name))
@@ -94,7 +94,7 @@ class Engine:
         sampler: Sampler | None = None,
     ) -> Generation:
         """One answer. `adapter` is "starter", a folder, or None for the vanilla model."""
-        return self._finish([self._draft(Request(prompt, canvas, seed), adapter, sampler)])[0]
+        return self._finish([self._sequence(Request(prompt, canvas, seed), adapter, sampler)])[0]
 
     def compare(
         self,
@@ -109,7 +109,7 @@ class Engine:
             raise InputError("A comparison needs an adapter. Name starter, or a folder.")
         request = Request(prompt, canvas, seed)
         return Comparison(
-            *self._finish([self._draft(request, a, sampler) for a in (None, adapter)])
+            *self._finish([self._sequence(request, a, sampler) for a in (None, adapter)])
         )
 
     def stream(
@@ -121,9 +121,9 @@ class Engine:
         sampler: Sampler | None = None,
     ) -> Generator[list[Snapshot], None, None]:
         """A snapshot for each adapter, at the start and after each step. Close it to cancel."""
-        drafts = [self._draft(Request(prompt, canvas, seed), a, sampler) for a in adapters]
-        yield [self._snapshot(draft) for draft in drafts]
-        yield from self._scheduler.run(drafts, lambda: [self._snapshot(d) for d in drafts])
+        sequences = [self._sequence(Request(prompt, canvas, seed), a, sampler) for a in adapters]
+        yield [self._snapshot(sequence) for sequence in sequences]
+        yield from self._scheduler.run(sequences, lambda: [self._snapshot(d) for d in sequences])
 
     def system(self, name: str, adapter: AdapterName = None, **settings: Any) -> "LocalSystem":
         """This backbone with an adapter, and the preset with `settings` changed."""
@@ -142,7 +142,7 @@ class Engine:
         if attention_mask is not None:
             inputs["attention_mask"] = torch.as_tensor(attention_mask).to(ids).view(rows, width)
         loaded = self._adapter(adapter)
-        with self._reader.lock, adapters_by_row([loaded] * rows):
+        with self._runner.lock, adapters_by_row([loaded] * rows):
             return self._backbone.logits_at(inputs, [range(width)] * rows).view(*ids.shape, -1)
 
     def denoise(
@@ -158,43 +158,45 @@ class Engine:
         self._check_ids(ids)
         if not 0 <= start <= len(ids) or self._backbone.vocabulary.mask_id in ids[:start]:
             raise InputError("start must lie in the sequence, at or before its first mask.")
-        draft = self._new_draft(ids, start, sampler, adapter, seed, None)
-        self._scheduler.finish([draft])
-        return draft.ids
+        sequence = self._new_sequence(ids, start, sampler, adapter, seed, None)
+        self._scheduler.finish([sequence])
+        return sequence.ids
 
     def _adapter(self, name: AdapterName) -> Adapter | None:
         if name is None or name == "none":
             return None
         return self._load_adapter(name, weights_path(name).stat().st_mtime_ns)
 
-    def _draft(self, request: Request, adapter: AdapterName, sampler: Sampler | None) -> Draft:
+    def _sequence(
+        self, request: Request, adapter: AdapterName, sampler: Sampler | None
+    ) -> TokenSequence:
         sampler = sampler or self.preset
         cap = min(sampler.max_length, self._backbone.max_length)
         canvas = parse_canvas(request.canvas)
         layout = lay_out(
             self._backbone.vocabulary, request.prompt, canvas, tags=sampler.tags, cap=cap
         )
-        return self._new_draft(
+        return self._new_sequence(
             layout.token_ids, layout.start, sampler, adapter, request.seed, layout
         )
 
-    def _new_draft(
+    def _new_sequence(
         self,
         ids: list[int],
         start: int,
         sampler: Sampler,
         adapter: AdapterName,
         seed: int,
-        layout: Layout | None,
-    ) -> Draft:
+        layout: CanvasTokens | None,
+    ) -> TokenSequence:
         check_seed(seed)
         needs_attention = sampler.cache_kind or sampler.anchor_bias or sampler.probe
-        if needs_attention and not self._reader.reaches_attention:
+        if needs_attention and not self._runner.reaches_attention:
             raise InputError(
                 f"The attention of {self._backbone.checkpoint.name} cannot be replaced, so it has "
                 "no block cache, anchor bias or probe. Leave those off, or choose another model."
             )
-        return Draft(
+        return TokenSequence(
             self._backbone,
             ids,
             sampler,
@@ -205,28 +207,30 @@ class Engine:
             layout=layout,
         )
 
-    def _finish(self, drafts: list[Draft]) -> list[Generation]:
-        self._scheduler.finish(drafts)
-        return [self._generation(draft) for draft in drafts]
+    def _finish(self, sequences: list[TokenSequence]) -> list[Generation]:
+        self._scheduler.finish(sequences)
+        return [self._generation(sequence) for sequence in sequences]
 
-    def _generation(self, draft: Draft) -> Generation:
-        assert draft.layout is not None
+    def _generation(self, sequence: TokenSequence) -> Generation:
+        assert sequence.layout is not None
         return Generation(
-            to_segments(self._backbone.vocabulary, draft.layout, draft.ids),
-            steps=draft.steps,
-            forwards=draft.forwards,
-            seconds=draft.seconds,
-            triggers=draft.triggers,
-            token_ids=tuple(draft.ids),
-            notices=draft.layout.notices,
-            anchor_masses=draft.anchor_masses() if draft.finished else (),
+            to_segments(self._backbone.vocabulary, sequence.layout, sequence.ids),
+            steps=sequence.steps,
+            forwards=sequence.forwards,
+            seconds=sequence.seconds,
+            triggers=sequence.triggers,
+            token_ids=tuple(sequence.ids),
+            notices=sequence.layout.notices,
+            anchor_masses=sequence.anchor_masses() if sequence.finished else (),
         )
 
-    def _snapshot(self, draft: Draft) -> Snapshot:
-        vocabulary, layout = self._backbone.vocabulary, draft.layout
+    def _snapshot(self, sequence: TokenSequence) -> Snapshot:
+        vocabulary, layout = self._backbone.vocabulary, sequence.layout
         assert layout is not None
-        gaps = [to_cells(vocabulary, gap, draft.ids, draft.committed_at) for gap in layout.gaps]
-        return Snapshot(self._generation(draft), gaps, draft.finished)
+        gaps = [
+            to_cells(vocabulary, gap, sequence.ids, sequence.committed_at) for gap in layout.gaps
+        ]
+        return Snapshot(self._generation(sequence), gaps, sequence.finished)
 
     def _check_ids(self, ids: list[int]) -> None:
         size = self._backbone.model.config.vocab_size
@@ -248,9 +252,11 @@ class LocalSystem:
 
     def check(self, request: Request) -> None:
         """Raise what `generate` would, without running the model."""
-        self.engine._draft(request, self.adapter, self.sampler)
+        self.engine._sequence(request, self.adapter, self.sampler)
 
     def generate(self, requests: Sequence[Request]) -> list[Generation]:
         """Answers in the order asked. Each that ends gives its place in the batch to the next."""
-        drafts = [self.engine._draft(request, self.adapter, self.sampler) for request in requests]
-        return self.engine._finish(drafts)
+        sequences = [
+            self.engine._sequence(request, self.adapter, self.sampler) for request in requests
+        ]
+        return self.engine._finish(sequences)

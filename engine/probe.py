@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Generation
-from graftlab.engine.items import Item
+from .canvas.generation import Generation
+from .canvas.items import Item
+from .canvas.notation import parse_canvas
+from .common.errors import InputError
 
 if TYPE_CHECKING:
-    from graftlab.engine.engine import LocalSystem
+    from .engine import LocalSystem
 
 ALPHAS = (0.0, 1.0, 2.0, 3.0, 4.0)
 CHECKPOINTS = 6
@@ -46,7 +46,7 @@ def sweep(
     graft: "LocalSystem", items: Sequence[Item], alphas: Sequence[float], seed: int
 ) -> Iterator[Point]:
     """Vanilla answers on the same engine and settings as `graft`."""
-    from graftlab.engine.answering import answer_items
+    from .answering import answer_items
 
     adapters = [None] if graft.adapter in (None, "none") else [None, graft.adapter]
     for alpha in alphas:

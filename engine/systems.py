@@ -5,10 +5,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graftlab.engine.chat import ChatSystem
+from .remote.chat import ChatSystem
 
 if TYPE_CHECKING:
-    from graftlab.engine.engine import Engine
+    from .engine import Engine
 
 
 def engine_on_demand(model: str | None, quantization: str, dtype: str) -> Callable[[], "Engine"]:
@@ -16,7 +16,7 @@ def engine_on_demand(model: str | None, quantization: str, dtype: str) -> Callab
 
     @cache
     def load() -> "Engine":
-        from graftlab.engine.engine import Engine
+        from .engine import Engine
 
         return Engine.load(model, quantization, dtype)
 

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from graftlab.annotation.rubric import adjusted_d2
+    from graftlab.engine.canvas.generation import Generation
+    from graftlab.engine.common.errors import InputError
     from graftlab.engine.engine import Engine
-    from graftlab.engine.errors import InputError
-    from graftlab.engine.generation import Generation
-    from graftlab.engine.sampler import Sampler
+    from graftlab.engine.model.sampler import Sampler
 
 __version__ = "0.1.0"
 __all__ = ["Engine", "Generation", "InputError", "Sampler", "adjusted_d2"]
@@ -16,9 +16,9 @@ __all__ = ["Engine", "Generation", "InputError", "Sampler", "adjusted_d2"]
 # Imported on first use, so that rating and agreement never load torch.
 _MODULES = {
     "Engine": "engine.engine",
-    "Generation": "engine.generation",
-    "InputError": "engine.errors",
-    "Sampler": "engine.sampler",
+    "Generation": "engine.canvas.generation",
+    "InputError": "engine.common.errors",
+    "Sampler": "engine.model.sampler",
     "adjusted_d2": "annotation.rubric",
 }
 

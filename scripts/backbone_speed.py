@@ -14,14 +14,14 @@ from reference_loop import reference_loop
 from timing import now
 
 from graftlab.commands.options import add_dtype
-from graftlab.engine.backbone import Backbone, load_backbone
-from graftlab.engine.canvas import parse_canvas
+from graftlab.engine.canvas.generation import Request
+from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.decoding.sampling import Bans
 from graftlab.engine.engine import Engine
-from graftlab.engine.generation import Request
-from graftlab.engine.kernels import tune_for_inference
-from graftlab.engine.layout import lay_out
-from graftlab.engine.proposal import Bans
-from graftlab.engine.sampler import Sampler
+from graftlab.engine.model.backbone import Backbone, load_backbone
+from graftlab.engine.model.canvas_tokens import lay_out
+from graftlab.engine.model.fast_layers import tune_for_inference
+from graftlab.engine.model.sampler import Sampler
 
 PROMPT_TOKENS, GENERATED, BATCH = 128, 256, 8
 TARGET_GIGABYTES = 8

@@ -19,7 +19,7 @@ from sqlalchemy import insert
 from graftlab.annotation.rubric import Criterion, conflict_criteria, criteria
 from graftlab.annotation.storage import schema
 from graftlab.annotation.storage.store import Store
-from graftlab.engine.canvas import LEVELS
+from graftlab.engine.canvas.notation import LEVELS
 
 RATERS, RATERS_PER_ITEM = 50, 3
 ANCHORS = {"literal": "a", "include": "a", "style": "serene", "discourse": "summary"}

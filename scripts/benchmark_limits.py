@@ -11,7 +11,7 @@ import psutil
 from app_client import Client, RefusedError, running, scratch_home, serve_command
 
 from graftlab.annotation.study.starter_items import starter_items
-from graftlab.webapp.secret import admin_secret
+from graftlab.webapp.routing.secret import admin_secret
 
 COMPARISONS, EVERY = 200, 25
 

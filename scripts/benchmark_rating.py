@@ -21,7 +21,7 @@ from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import StudyPlan
 from graftlab.annotation.study.starter_items import starter_items
 from graftlab.annotation.study.systems import Imported
-from graftlab.webapp.secret import admin_secret
+from graftlab.webapp.routing.secret import admin_secret
 
 RATERS, BURSTS, FETCHES = 50, 10, 200
 

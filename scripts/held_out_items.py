@@ -12,10 +12,10 @@ from itertools import cycle
 from pathlib import Path
 
 from graftlab.commands.options import positive_int
-from graftlab.engine.errors import InputError
-from graftlab.engine.inventory import MOVES, STYLES
-from graftlab.engine.items import Item, read_items, split_of
-from graftlab.train.corpora import Source, read_corpora
+from graftlab.engine.canvas.items import Item, read_items, split_of
+from graftlab.engine.canvas.styles_and_moves import MOVES, STYLES
+from graftlab.engine.common.errors import InputError
+from graftlab.train.items.corpora import Source, read_corpora
 
 
 def main() -> None:

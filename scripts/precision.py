@@ -7,12 +7,12 @@ import torch
 from timing import now
 
 from graftlab.commands.options import add_model
-from graftlab.engine.backbone import load_backbone
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.kernels import tune_for_inference
-from graftlab.engine.layout import lay_out
-from graftlab.engine.reader import Reader, Row
-from graftlab.webapp.page_assets import read_asset
+from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.decoding.model_runner import ModelRunner, ModelRow
+from graftlab.engine.model.backbone import load_backbone
+from graftlab.engine.model.canvas_tokens import lay_out
+from graftlab.engine.model.fast_layers import tune_for_inference
+from graftlab.webapp.tabs.page_assets import read_asset
 
 PRECISIONS = [("none", "float32"), ("none", "bfloat16"), ("int8", "float32"), ("nf4", "float32")]
 
@@ -22,7 +22,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model(parser)
     model = parser.parse_args().model
-    readers = [Reader(load_backbone(model, *precision)) for precision in PRECISIONS]
+    readers = [ModelRunner(load_backbone(model, *precision)) for precision in PRECISIONS]
     for reader in readers:
         tune_for_inference(reader.backbone)
     seconds = [0.0] * len(readers)
@@ -32,9 +32,9 @@ def main() -> None:
         layout = lay_out(readers[0].backbone.vocabulary, example["prompt"], canvas)
         masks = [position for gap in layout.gaps for position in gap]
         for i, reader in enumerate(readers):
-            tops[i] += reader.read([Row(layout.token_ids, masks)])[0].argmax(-1).tolist()
+            tops[i] += reader.read([ModelRow(layout.token_ids, masks)])[0].argmax(-1).tolist()
             began = now()
-            reader.read([Row(layout.token_ids, masks[:8]) for _ in range(4)])[-1].cpu()
+            reader.read([ModelRow(layout.token_ids, masks[:8]) for _ in range(4)])[-1].cpu()
             seconds[i] += now() - began
     print(
         f"| Precision | Time against float32 | Top tokens kept, of {len(tops[0])} |\n|---|---|---|"

@@ -9,8 +9,8 @@ from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import PreTrainedTokenizerFast
 
-from graftlab.engine.families import LLADA
-from graftlab.engine.shipped import CONFIG, WEIGHTS
+from graftlab.engine.model.adapter_names import CONFIG, WEIGHTS
+from graftlab.engine.model.families import LLADA
 
 # Layers, width, feed-forward width, vocabulary. `small` has 122M parameters, and its head is
 # 5% of a pass's arithmetic, where at 8B it is 7%.

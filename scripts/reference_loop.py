@@ -8,17 +8,17 @@ from typing import Any
 
 import torch
 
-from graftlab.engine.layout import Layout
-from graftlab.engine.proposal import copied_runs
-from graftlab.engine.sampler import Sampler
-from graftlab.engine.vocabulary import Vocabulary
+from graftlab.engine.decoding.sampling import copied_runs
+from graftlab.engine.model.canvas_tokens import CanvasTokens
+from graftlab.engine.model.sampler import Sampler
+from graftlab.engine.model.vocabulary import Vocabulary
 
 
 @torch.inference_mode()
 def reference_loop(
     model: Any,
     vocabulary: Vocabulary,
-    layout: Layout,
+    layout: CanvasTokens,
     sampler: Sampler,
     banned: torch.Tensor,
     tokens_a_step: int = 1,
@@ -57,7 +57,7 @@ def reference_loop(
 
 
 def _gap_ends(
-    ids: list[int], layout: Layout, vocabulary: Vocabulary
+    ids: list[int], layout: CanvasTokens, vocabulary: Vocabulary
 ) -> tuple[list[int], list[int]]:
     """The positions at which a gap may end, and those after one that has."""
     may_end, ended = [], []

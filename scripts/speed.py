@@ -14,15 +14,15 @@ from reference_loop import reference_loop
 from timing import now
 
 from graftlab.commands.options import positive_int
-from graftlab.engine.backbone import load_backbone
-from graftlab.engine.canvas import parse_canvas
+from graftlab.engine.canvas.generation import Request
+from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.decoding.sampling import Bans
 from graftlab.engine.engine import Engine
-from graftlab.engine.generation import Request
-from graftlab.engine.layout import lay_out
-from graftlab.engine.proposal import Bans
-from graftlab.engine.sampler import Sampler
-from graftlab.engine.shipped import SHIPPED
-from graftlab.webapp.page_assets import read_asset
+from graftlab.engine.model.adapter_names import SHIPPED
+from graftlab.engine.model.backbone import load_backbone
+from graftlab.engine.model.canvas_tokens import lay_out
+from graftlab.engine.model.sampler import Sampler
+from graftlab.webapp.tabs.page_assets import read_asset
 
 # (what, against what, the least ratio that is wanted)
 TARGETS = [

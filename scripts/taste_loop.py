@@ -26,8 +26,8 @@ from graftlab.annotation.storage.schema import Judgement, Output, Rater, StudyIt
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.lifecycle import find_study
 from graftlab.commands.checks import load_checks
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.generation import Segment
+from graftlab.engine.canvas.generation import Segment
+from graftlab.engine.canvas.notation import parse_canvas
 
 RATER = "scripted rater, prefers fewer words"
 GRAFTLAB = [sys.executable, "-m", "graftlab"]

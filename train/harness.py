@@ -7,11 +7,11 @@ from lm_eval.api.model import LM
 from lm_eval.api.registry import register_model
 from tqdm import tqdm
 
-from graftlab.engine.engine import Engine, LocalSystem
-from graftlab.engine.errors import InputError
-from graftlab.engine.sampler import Sampler
-from graftlab.train.examples import Example
-from graftlab.train.span_loss import elbo_loss
+from ..engine.common.errors import InputError
+from ..engine.engine import Engine, LocalSystem
+from ..engine.model.sampler import Sampler
+from .losses.examples import Example
+from .losses.span_loss import elbo_loss
 
 _DEFAULT_TOKENS = 256
 

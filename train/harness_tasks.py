@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from graftlab.annotation.checks.measures import column_means
-from graftlab.annotation.experiments.cells import Cell, contrasts
-from graftlab.annotation.experiments.config import Config
-from graftlab.annotation.experiments.results import Point, Results, point_table
-from graftlab.annotation.experiments.running import FOLDER, Bench
-from graftlab.engine.errors import InputError
-from graftlab.engine.hashing import content_hash
+from ..annotation.checks.measures import column_means
+from ..annotation.experiments.cells import Cell, contrasts
+from ..annotation.experiments.config import Config
+from ..annotation.experiments.results import Point, Results, point_table
+from ..annotation.experiments.running import FOLDER, Bench
+from ..engine.common.errors import InputError
+from ..engine.common.hashing import content_hash
 
 # A metric's name, then the harness's figure for it and each document's value, if it is their mean.
 Scored = dict[str, tuple[float, dict[str, np.ndarray]]]
@@ -85,7 +85,7 @@ def _check_task(task: str, run_code: bool) -> None:
 def _score(config: Config, system: Any, home: Path, run_code: bool) -> dict[str, Scored]:
     from lm_eval import simple_evaluate
 
-    from graftlab.train.harness import GraftlabLM
+    from .harness import GraftlabLM
 
     model = GraftlabLM(system, chat=config.chat, draws=config.draws)
     key = content_hash([system.provenance(), config.chat, config.draws])[:16]

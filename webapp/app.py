@@ -10,18 +10,18 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from graftlab.annotation.copies.snapshots import Snapshots
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.saved_items import save_item
-from graftlab.engine.host import EngineHost
-from graftlab.webapp.admin import admin_route
-from graftlab.webapp.annotate import annotate_routes
-from graftlab.webapp.gate import Gate
-from graftlab.webapp.hosting import on_zero_gpu
-from graftlab.webapp.jobs import GenerationJobs
-from graftlab.webapp.line import PLACES, Line
-from graftlab.webapp.page_assets import ASSETS, read_asset
-from graftlab.webapp.rates import Rates
+from ..annotation.copies.snapshots import Snapshots
+from ..annotation.storage.store import Store
+from ..annotation.study.saved_items import save_item
+from .routing.gate import Gate
+from .routing.rates import Rates
+from .runtime.engine_host import EngineHost
+from .runtime.hosting import on_zero_gpu
+from .runtime.jobs import GenerationJobs
+from .runtime.model_queue import PLACES, ModelQueue
+from .tabs.admin import admin_route
+from .tabs.annotate import annotate_routes
+from .tabs.page_assets import ASSETS, read_asset
 
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 _RATING_PAGE_HEADERS = {
@@ -54,14 +54,14 @@ def build_app(store: Store, host: EngineHost | None, snapshots: Snapshots | None
 def _tabs(store: Store, host: EngineHost | None, rates: Rates) -> Any:
     import gradio as gr
 
-    from graftlab.webapp.compare import CompareTab
-    from graftlab.webapp.probe import ProbeTab
+    from .tabs.compare import CompareTab
+    from .tabs.probe import ProbeTab
 
     with gr.Blocks(title="graftlab", analytics_enabled=False) as page:
         gr.HTML(html_template="<h1>graftlab</h1>", elem_classes="unseen")
         with gr.Tabs():
             if host:
-                shared = host, store.home, Line(), rates
+                shared = host, store.home, ModelQueue(), rates
                 with gr.Tab("Compare"):
                     CompareTab(*shared, partial(save_item, store)).build()
                 with gr.Tab("Probe"):

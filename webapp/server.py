@@ -15,17 +15,17 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 
-from graftlab.annotation.copies.destinations import open_destination
-from graftlab.annotation.copies.snapshots import Snapshots
-from graftlab.annotation.storage.store import Store
-from graftlab.engine.errors import InputError
-from graftlab.engine.host import EngineHost
-from graftlab.engine.interrupts import Terminated, stoppable
-from graftlab.webapp import secret
-from graftlab.webapp.app import App, build_app
-from graftlab.webapp.durability import durability
-from graftlab.webapp.hosting import on_space, on_zero_gpu
-from graftlab.webapp.lineup import adapters_for
+from ..annotation.copies.destinations import open_destination
+from ..annotation.copies.snapshots import Snapshots
+from ..annotation.storage.store import Store
+from ..engine.common.errors import InputError
+from ..engine.common.interrupts import Terminated, stoppable
+from .app import App, build_app
+from .routing import secret
+from .runtime.durability import durability
+from .runtime.engine_host import EngineHost
+from .runtime.hosting import on_space, on_zero_gpu
+from .runtime.model_choice import adapters_for
 
 # A Space is reached only through the Hub's proxies, which have private addresses.
 _PRIVATE_NETWORKS = "127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"

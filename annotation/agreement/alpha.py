@@ -9,8 +9,8 @@ from typing import Literal
 import krippendorff
 import numpy as np
 
-from graftlab.annotation.bootstrap import Statistic
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from ..bootstrap import Statistic
 
 Metric = Literal["nominal", "ordinal", "interval", "ratio"]
 

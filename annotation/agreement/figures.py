@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from graftlab.annotation.agreement import coefficients
-from graftlab.annotation.agreement.alpha import (
+from ..bootstrap import FEW_GROUPS, interval, resample
+from . import coefficients
+from .alpha import (
     Metric,
     alpha,
     alpha_from_sums,
@@ -15,7 +16,6 @@ from graftlab.annotation.agreement.alpha import (
     weighted_alpha,
     why_undefined,
 )
-from graftlab.annotation.bootstrap import FEW_GROUPS, interval, resample
 
 WINNER = "winner"
 MAX_RATERS_LEFT_OUT = 200

@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from graftlab.annotation.agreement.coefficients import ICC_FORMS
-from graftlab.annotation.agreement.figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
-from graftlab.annotation.bootstrap import FEW_GROUPS, RESAMPLES
-from graftlab.annotation.formats import (
+from ..bootstrap import FEW_GROUPS, RESAMPLES
+from ..formats import (
     ABSENT,
     Format,
     Section,
@@ -16,6 +14,8 @@ from graftlab.annotation.formats import (
     to_json,
     with_bounds,
 )
+from .coefficients import ICC_FORMS
+from .figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
 
 _MAX_RATER_COLUMNS = 8
 _NAMES = ["Level", "Dimension"]

@@ -9,8 +9,14 @@ from typing import get_args
 
 import numpy as np
 
-from graftlab.annotation.agreement.alpha import Metric
-from graftlab.annotation.agreement.figures import (
+from ...engine.canvas.notation import Level
+from ..judging.ratings import judge_ratings
+from ..records import Choice, RaterRecord, RatingRecord, StudyRecords
+from ..reporting.panels import PEOPLE, counted, judge_panels, people_panels
+from ..rubric import OVERALL_SCORE, dimension_scores
+from ..votes import scored_sides, verdict
+from .alpha import Metric
+from .figures import (
     WINNER,
     Agreement,
     Figure,
@@ -19,13 +25,7 @@ from graftlab.annotation.agreement.figures import (
     measure,
     numbered,
 )
-from graftlab.annotation.agreement.trust import trust
-from graftlab.annotation.judging.ratings import judge_ratings
-from graftlab.annotation.records import Choice, RaterRecord, RatingRecord, StudyRecords
-from graftlab.annotation.reporting.panels import PEOPLE, counted, judge_panels, people_panels
-from graftlab.annotation.rubric import OVERALL_SCORE, dimension_scores
-from graftlab.annotation.votes import scored_sides, verdict
-from graftlab.engine.canvas import Level
+from .trust import trust
 
 CONFLICT = "ConflictScore"
 

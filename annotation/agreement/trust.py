@@ -10,9 +10,9 @@ from itertools import permutations
 
 import numpy as np
 
-from graftlab.annotation.agreement.alpha import pairable, weighted_alpha, why_undefined
-from graftlab.annotation.agreement.figures import Figure, Scores, Trust
-from graftlab.annotation.bootstrap import Statistic, interval, resample
+from ..bootstrap import Statistic, interval, resample
+from .alpha import pairable, weighted_alpha, why_undefined
+from .figures import Figure, Scores, Trust
 
 
 def trust(scores: Scores, judge: str) -> Trust:

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from graftlab.annotation.checks.measures import MEASURES
-from graftlab.annotation.formats import Section, with_bounds
-from graftlab.annotation.reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
+from ..formats import Section, with_bounds
+from ..reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
+from .measures import MEASURES
 
 Figure = CheckMean | CheckDifference
 

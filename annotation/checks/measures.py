@@ -7,9 +7,9 @@ from typing import Any, get_args
 
 import numpy as np
 
-from graftlab.annotation.bootstrap import interval, resample, wilson
-from graftlab.annotation.reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
-from graftlab.engine.canvas import Level
+from ...engine.canvas.notation import Level
+from ..bootstrap import interval, resample, wilson
+from ..reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
 
 OTHER_LEVEL = "other"
 LEVELS = (*get_args(Level), OTHER_LEVEL, ALL_LEVELS)

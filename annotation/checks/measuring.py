@@ -7,17 +7,17 @@ from sqlalchemy import Text, cast
 from sqlmodel import Session, col, select
 from tqdm import tqdm
 
-from graftlab.annotation.checks.measures import MEASURES, OTHER_LEVEL, Measured
-from graftlab.annotation.checks.model_checks import ModelChecks
-from graftlab.annotation.checks.text_checks import Values, text_checks
-from graftlab.annotation.feedback.segmenting import segments_from_marks
-from graftlab.annotation.storage.schema import Output, Study, StudyItem
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.lifecycle import find_study, system_labels
-from graftlab.engine.canvas import Canvas, Fixed, parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Segment
-from graftlab.engine.markers import segments_at
+from ...engine.canvas.generation import Segment
+from ...engine.canvas.markers import segments_at
+from ...engine.canvas.notation import Canvas, Fixed, parse_canvas
+from ...engine.common.errors import InputError
+from ..feedback.segmenting import segments_from_marks
+from ..storage.schema import Output, Study, StudyItem
+from ..storage.store import Store
+from ..study.lifecycle import find_study, system_labels
+from .measures import MEASURES, OTHER_LEVEL, Measured
+from .model_checks import ModelChecks
+from .text_checks import Values, text_checks
 
 # Loads the scorers, or raises InputError. It is not called where nothing is left to score.
 LoadChecks = Callable[[], ModelChecks]

@@ -7,10 +7,10 @@ from typing import Protocol
 
 import numpy as np
 
-from graftlab.annotation.checks import prose
-from graftlab.annotation.checks.text_checks import Values, after_anchors
-from graftlab.engine.canvas import Canvas
-from graftlab.engine.generation import Segment, visible_text
+from ...engine.canvas.generation import Segment, visible_text
+from ...engine.canvas.notation import Canvas
+from . import prose
+from .text_checks import Values, after_anchors
 
 _RECOGNISED = {"style": ["style"], "discourse": ["move", "bare_move"]}
 
@@ -24,7 +24,7 @@ class Scorers(Protocol):
 class ModelChecks:
     def __init__(self, scorers: Scorers) -> None:
         # Here, since scikit-learn takes a second to load and most commands never need it.
-        from graftlab.annotation.checks.recognisers import Recogniser, content_words
+        from .recognisers import Recogniser, content_words
 
         self._scorers, self._content_words = scorers, content_words
         self.recogniser = cache(partial(Recogniser, embed=scorers.embed))

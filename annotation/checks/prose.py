@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from graftlab.engine.canvas import Anchor
-from graftlab.engine.generation import Segment, visible_text
-from graftlab.engine.inventory import MOVES, STYLES
+from ...engine.canvas.generation import Segment, visible_text
+from ...engine.canvas.notation import Anchor
+from ...engine.canvas.styles_and_moves import MOVES, STYLES
 
 Span = tuple[int, int]
 

@@ -8,9 +8,9 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
-from graftlab.annotation.checks import prose
-from graftlab.engine.inventory import MOVES, STYLES
-from graftlab.engine.textfiles import read_records
+from ...engine.canvas.styles_and_moves import MOVES, STYLES
+from ...engine.common.textfiles import read_records
+from . import prose
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 

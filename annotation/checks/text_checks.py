@@ -3,9 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from graftlab.annotation.checks import prose
-from graftlab.engine.canvas import Anchor, Canvas
-from graftlab.engine.generation import Segment, visible_text
+from ...engine.canvas.generation import Segment, visible_text
+from ...engine.canvas.notation import Anchor, Canvas
+from . import prose
 
 Values = dict[str, float]
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from sqlalchemy import delete
 from sqlmodel import Session
 
-from graftlab.annotation.storage import sqlite
-from graftlab.annotation.storage.postgres import configured_url
-from graftlab.annotation.storage.rows import TABLES, insert_numbered, select_rows
-from graftlab.annotation.storage.schema import Row, SavedItem
-from graftlab.annotation.storage.store import DATABASE, Store, backup_path
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from ..storage import sqlite
+from ..storage.postgres import configured_url
+from ..storage.rows import TABLES, insert_numbered, select_rows
+from ..storage.schema import Row, SavedItem
+from ..storage.store import DATABASE, Store, backup_path
 
 _EVERY_TABLE: list[type[Row]] = [*TABLES.values(), SavedItem]
 

@@ -11,8 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from graftlab.annotation.storage.schema import now
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from ..storage.schema import now
 
 CURRENT, OLDER, UNMERGED = "current", "older", "unmerged"
 KEPT_OLDER = 20

@@ -13,9 +13,9 @@ from typing import Any
 from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.rating.assignment import recount
-from graftlab.annotation.rating.raters import forget, free_labels, relabelled
-from graftlab.annotation.storage.rows import (
+from ..rating.assignment import recount
+from ..rating.raters import forget, free_labels, relabelled
+from ..storage.rows import (
     TABLES,
     Record,
     Tables,
@@ -25,9 +25,9 @@ from graftlab.annotation.storage.rows import (
     select_rows,
     study_rows,
 )
-from graftlab.annotation.storage.schema import Assignment, Pair, Rater, SavedItem, Study
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.lifecycle import record, study_names
+from ..storage.schema import Assignment, Pair, Rater, SavedItem, Study
+from ..storage.store import Store
+from ..study.lifecycle import record, study_names
 
 # The columns that make two rows the same thing, once their references agree.
 _IDENTITY = {

@@ -6,13 +6,13 @@ from sqlalchemy import delete
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col
 
-from graftlab.annotation.copies.backups import back_up
-from graftlab.annotation.storage.postgres import VARIABLE, configured_url
-from graftlab.annotation.storage.rows import insert_study, study_rows
-from graftlab.annotation.storage.schema import Study
-from graftlab.annotation.storage.store import Store, backup_path
-from graftlab.annotation.study.lifecycle import find_study, record, study_names
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from ..storage.postgres import VARIABLE, configured_url
+from ..storage.rows import insert_study, study_rows
+from ..storage.schema import Study
+from ..storage.store import Store, backup_path
+from ..study.lifecycle import find_study, record, study_names
+from .backups import back_up
 
 
 def move_study(home: Path, name: str | None, to_sqlite: bool = False) -> tuple[str, Path]:

@@ -13,8 +13,12 @@ from pathlib import Path
 from sqlalchemy import func
 from sqlmodel import select
 
-from graftlab.annotation.copies.backups import back_up, check_backup, opened, restore
-from graftlab.annotation.copies.destinations import (
+from ...engine.common.errors import InputError
+from ..storage.postgres import VARIABLE, configured_url
+from ..storage.schema import Row, SavedItem, Study, now
+from ..storage.store import CONTAINED, Store
+from .backups import back_up, check_backup, opened, restore
+from .destinations import (
     CURRENT,
     OLDER,
     UNMERGED,
@@ -22,11 +26,7 @@ from graftlab.annotation.copies.destinations import (
     is_stamped,
     new_name,
 )
-from graftlab.annotation.copies.merging import merge
-from graftlab.annotation.storage.postgres import VARIABLE, configured_url
-from graftlab.annotation.storage.schema import Row, SavedItem, Study, now
-from graftlab.annotation.storage.store import CONTAINED, Store
-from graftlab.engine.errors import InputError
+from .merging import merge
 
 # Between looks for another server's snapshot, whose raters' links fail until it is taken in.
 _LOOK_SECONDS = 30

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graftlab.annotation.experiments.config import OF_ITEMS, Config, Value
-from graftlab.annotation.feedback.rounds import adapter_hash, first_parent
-from graftlab.annotation.study.planning import check_name
-from graftlab.annotation.study.systems import Generated, parse_system
-from graftlab.engine.errors import InputError
-from graftlab.engine.sampler import Sampler, read_value
-from graftlab.engine.shipped import SHIPPED
+from ...engine.common.errors import InputError
+from ...engine.model.adapter_names import SHIPPED
+from ...engine.model.sampler import Sampler, read_value
+from ..feedback.rounds import adapter_hash, first_parent
+from ..study.planning import check_name
+from ..study.systems import Generated, parse_system
+from .config import OF_ITEMS, Config, Value
 
 # These choose how the backbone is loaded, and are no settings of its sampler.
 LOADING = ("quantization", "dtype")

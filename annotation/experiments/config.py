@@ -6,10 +6,10 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError, model_validator
 
-from graftlab.annotation.checks.measures import MEASURES
-from graftlab.engine.canvas import Level
-from graftlab.engine.errors import InputError
-from graftlab.engine.textfiles import read_text, with_newlines
+from ...engine.canvas.notation import Level
+from ...engine.common.errors import InputError
+from ...engine.common.textfiles import read_text, with_newlines
+from ..checks.measures import MEASURES
 
 Value = bool | int | float | str
 

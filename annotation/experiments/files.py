@@ -9,14 +9,14 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from graftlab.annotation.checks.layout import heading
-from graftlab.annotation.experiments.cells import Cell, label
-from graftlab.annotation.experiments.config import Config
-from graftlab.annotation.experiments.results import Point, Results
-from graftlab.annotation.exports.files import write_rows
-from graftlab.annotation.formats import lay_out
-from graftlab.annotation.reporting.data import ALL_LEVELS
-from graftlab.engine.textfiles import write_text
+from ...engine.common.textfiles import write_text
+from ..checks.layout import heading
+from ..exports.files import write_rows
+from ..formats import lay_out
+from ..reporting.data import ALL_LEVELS
+from .cells import Cell, label
+from .config import Config
+from .results import Point, Results
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from graftlab.annotation.experiments.config import OF_ITEMS, Config, Value
-from graftlab.annotation.feedback.rounds import trained_on
-from graftlab.engine.canvas import Anchor, Canvas, Gap, Part, parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.inventory import MOVES, STYLES
-from graftlab.engine.items import Item
+from ...engine.canvas.items import Item
+from ...engine.canvas.notation import Anchor, Canvas, Gap, Part, parse_canvas
+from ...engine.canvas.styles_and_moves import MOVES, STYLES
+from ...engine.common.errors import InputError
+from ..feedback.rounds import trained_on
+from .config import OF_ITEMS, Config, Value
 
 log = logging.getLogger(__name__)
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from graftlab.annotation.study.systems import Generator
-from graftlab.engine.generation import Generation, Request, Segment
-from graftlab.engine.hashing import content_hash
-from graftlab.engine.ledger import Budget, Ledger, Reply, Tokens
+from ...engine.canvas.generation import Generation, Request, Segment
+from ...engine.common.hashing import content_hash
+from ...engine.remote.reply_cache import Budget, Ledger, Reply, Tokens
+from ..study.systems import Generator
 
 # Enough to batch rows of like length, and little to lose to a kill.
 _CHUNK = 32

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from graftlab.annotation.checks.layout import NOTE, Figure, heading, shown, table
-from graftlab.annotation.checks.measures import Measured, summarise
-from graftlab.annotation.checks.measuring import LoadChecks, measure_study
-from graftlab.annotation.experiments.cells import Cell, contrasts
-from graftlab.annotation.experiments.config import Config
-from graftlab.annotation.formats import ABSENT, Section, with_bounds
-from graftlab.annotation.reporting.data import ALL_LEVELS, OVERALL, CheckMean
-from graftlab.annotation.reporting.report import build_report
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.loading import load_records
+from ..checks.layout import NOTE, Figure, heading, shown, table
+from ..checks.measures import Measured, summarise
+from ..checks.measuring import LoadChecks, measure_study
+from ..formats import ABSENT, Section, with_bounds
+from ..reporting.data import ALL_LEVELS, OVERALL, CheckMean
+from ..reporting.report import build_report
+from ..storage.store import Store
+from ..study.loading import load_records
+from .cells import Cell, contrasts
+from .config import Config
 
 
 @dataclass(frozen=True)

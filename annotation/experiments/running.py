@@ -11,21 +11,21 @@ from typing import Any
 
 from sqlmodel import select
 
-from graftlab.annotation.experiments.cells import LOADING, Cell, label
-from graftlab.annotation.experiments.config import OF_ITEMS, Config
-from graftlab.annotation.experiments.items import choose_items, reshape
-from graftlab.annotation.experiments.outputs import Replay, Shelf
-from graftlab.annotation.storage.schema import StudyItem
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study import lifecycle
-from graftlab.annotation.study.creation import create_study
-from graftlab.annotation.study.generating import generate_outputs
-from graftlab.annotation.study.planning import StudyPlan
-from graftlab.annotation.study.systems import SEED_RANGE, Generated, Generator, GeneratorFactory
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Request
-from graftlab.engine.hashing import content_hash
-from graftlab.engine.items import Item
+from ...engine.canvas.generation import Request
+from ...engine.canvas.items import Item
+from ...engine.common.errors import InputError
+from ...engine.common.hashing import content_hash
+from ..storage.schema import StudyItem
+from ..storage.store import Store
+from ..study import lifecycle
+from ..study.creation import create_study
+from ..study.generating import generate_outputs
+from ..study.planning import StudyPlan
+from ..study.systems import SEED_RANGE, Generated, Generator, GeneratorFactory
+from .cells import LOADING, Cell, label
+from .config import OF_ITEMS, Config
+from .items import choose_items, reshape
+from .outputs import Replay, Shelf
 
 FOLDER = "experiments"
 

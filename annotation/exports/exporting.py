@@ -5,27 +5,27 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from graftlab.annotation.exports.files import (
-    MANIFEST,
-    ExportFormat,
-    columns_of,
-    write_rows,
-)
-from graftlab.annotation.rubric import (
+from ...engine.common.errors import InputError
+from ..rubric import (
     META_COMMENTARY,
     OVERALL_SCORE,
     conflict_criteria,
     criteria,
     level_and_move,
 )
-from graftlab.annotation.storage.rows import Record, Tables, references_of, study_rows
-from graftlab.annotation.storage.schema import (
+from ..storage.rows import Record, Tables, references_of, study_rows
+from ..storage.schema import (
     Study,
 )
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
-from graftlab.annotation.study.lifecycle import find_study
-from graftlab.engine.errors import InputError
+from ..storage.store import Store
+from ..storage.upgrades import SCHEMA_VERSION
+from ..study.lifecycle import find_study
+from .files import (
+    MANIFEST,
+    ExportFormat,
+    columns_of,
+    write_rows,
+)
 
 # What would tell a system from its code, or let the Compare tab reproduce an output.
 _TELLING = {

@@ -11,10 +11,10 @@ from typing import Any, Literal
 from sqlalchemy import JSON, Column, Integer
 from sqlmodel import AutoString
 
-from graftlab.annotation.storage.rows import TABLES, Record
-from graftlab.annotation.tables.reading import column_key, read_table
-from graftlab.engine.errors import InputError
-from graftlab.engine.textfiles import read_records
+from ...engine.common.errors import InputError
+from ...engine.common.textfiles import read_records
+from ..storage.rows import TABLES, Record
+from ..tables.reading import column_key, read_table
 
 ExportFormat = Literal["csv", "jsonl"]
 

@@ -9,22 +9,22 @@ from pydantic import AwareDatetime, BaseModel, Field, ValidationError, create_mo
 from sqlalchemy.exc import IntegrityError
 from sqlmodel import col
 
-from graftlab.annotation.exports.files import (
+from ...engine.canvas.notation import Level, parse_canvas
+from ...engine.common.errors import InputError
+from ..rating.assignment import recount
+from ..rating.raters import PSEUDONYM, free_labels, relabelled
+from ..rubric import check_conflict, check_overall, check_scores, rubric_of
+from ..storage.rows import TABLES, Record, insert_study, references_of
+from ..storage.schema import Pair, Study
+from ..storage.store import Store
+from ..storage.upgrades import SCHEMA_VERSION
+from ..study.creation import check_name_is_free
+from ..study.planning import check_name
+from .files import (
     MANIFEST,
     columns_of,
     read_rows,
 )
-from graftlab.annotation.rating.assignment import recount
-from graftlab.annotation.rating.raters import PSEUDONYM, free_labels, relabelled
-from graftlab.annotation.rubric import check_conflict, check_overall, check_scores, rubric_of
-from graftlab.annotation.storage.rows import TABLES, Record, insert_study, references_of
-from graftlab.annotation.storage.schema import Pair, Study
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
-from graftlab.annotation.study.creation import check_name_is_free
-from graftlab.annotation.study.planning import check_name
-from graftlab.engine.canvas import Level, parse_canvas
-from graftlab.engine.errors import InputError
 
 # By table, then by the id that the export gave the row.
 _Tables = dict[str, dict[int, Record]]

@@ -4,13 +4,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from graftlab.engine.canvas import Anchor, check_text, parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Segment, visible_text
-from graftlab.engine.hashing import content_hash
-from graftlab.engine.items import Item
-from graftlab.engine.plurals import plural
-from graftlab.engine.textfiles import read_records
+from ...engine.canvas.generation import Segment, visible_text
+from ...engine.canvas.items import Item
+from ...engine.canvas.notation import Anchor, check_text, parse_canvas
+from ...engine.common.errors import InputError
+from ...engine.common.hashing import content_hash
+from ...engine.common.plurals import plural
+from ...engine.common.textfiles import read_records
 
 SIDES = ("chosen", "rejected")
 

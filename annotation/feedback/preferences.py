@@ -8,18 +8,18 @@ from pathlib import Path
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
-from graftlab.annotation import votes
-from graftlab.annotation.exports.files import write_rows
-from graftlab.annotation.feedback.preference_files import Completion, PreferencePair
-from graftlab.annotation.feedback.segmenting import segments_from_marks
-from graftlab.annotation.records import PairRecord, StudyRecords
-from graftlab.annotation.reporting.panels import counted
-from graftlab.annotation.storage.schema import Output, Pair, Study, StudyItem, System
-from graftlab.annotation.storage.store import Store, has_database
-from graftlab.annotation.study.lifecycle import find_study
-from graftlab.annotation.study.loading import read_records
-from graftlab.engine.canvas import Canvas, parse_canvas
-from graftlab.engine.generation import Segment
+from ...engine.canvas.generation import Segment
+from ...engine.canvas.notation import Canvas, parse_canvas
+from .. import votes
+from ..exports.files import write_rows
+from ..records import PairRecord, StudyRecords
+from ..reporting.panels import counted
+from ..storage.schema import Output, Pair, Study, StudyItem, System
+from ..storage.store import Store, has_database
+from ..study.lifecycle import find_study
+from ..study.loading import read_records
+from .preference_files import Completion, PreferencePair
+from .segmenting import segments_from_marks
 
 FILE = "preferences.jsonl"
 PEOPLE = "people"

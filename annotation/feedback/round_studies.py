@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.feedback.rounds import Round, list_rounds
-from graftlab.annotation.reporting.data import ALL_LEVELS
-from graftlab.annotation.reporting.report import build_report
-from graftlab.annotation.storage.schema import Study, System
-from graftlab.annotation.study.loading import read_records
-from graftlab.annotation.study.overview import state_of
+from ..reporting.data import ALL_LEVELS
+from ..reporting.report import build_report
+from ..storage.schema import Study, System
+from ..study.loading import read_records
+from ..study.overview import state_of
+from .rounds import Round, list_rounds
 
 
 def rounds_overview(session: Session, home: Path) -> list[dict[str, Any]]:

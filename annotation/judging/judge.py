@@ -15,15 +15,15 @@ from sqlalchemy import delete
 from sqlmodel import Session, col, select
 from tqdm import tqdm
 
-from graftlab.annotation.judging import prompts
-from graftlab.annotation.judging.judgelm import judgelm_question
-from graftlab.annotation.storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.answers import storable
-from graftlab.annotation.study.lifecycle import find_study, record
-from graftlab.annotation.study.planning import MAX_NAME, check_name
-from graftlab.engine.endpoint import LEDGER, Budget, Client, Endpoint, Outcome, Tokens
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from ...engine.remote.client import LEDGER, Budget, Client, Endpoint, Outcome, Tokens
+from ..storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
+from ..storage.store import Store
+from ..study.answers import storable
+from ..study.lifecycle import find_study, record
+from ..study.planning import MAX_NAME, check_name
+from . import prompts
+from .judgelm import judgelm_question
 
 JudgeFormat = Literal["rubric", "judgelm"]
 MAX_RUNS = 25

@@ -7,11 +7,11 @@ Wang, ICLR 2025; github.com/baaivision/JudgeLM, judgelm/llm_judge/common.py; Apa
 import re
 from functools import partial
 
-from graftlab.annotation.judging.prompts import Question, Scored, constraints, inert
-from graftlab.annotation.rubric import OVERALL_SCORE, check_overall
-from graftlab.annotation.storage.schema import Output, StudyItem
-from graftlab.engine.canvas import Anchor, Canvas, Gap, parse_canvas
-from graftlab.engine.endpoint import Ask
+from ...engine.canvas.notation import Anchor, Canvas, Gap, parse_canvas
+from ...engine.remote.client import Ask
+from ..rubric import OVERALL_SCORE, check_overall
+from ..storage.schema import Output, StudyItem
+from .prompts import Question, Scored, constraints, inert
 
 _TEMPLATE = (
     "You are a helpful and precise assistant for checking the quality of the answer.\n"

@@ -11,15 +11,15 @@ from random import SystemRandom
 from sqlalchemy import update
 from sqlmodel import col, select
 
-from graftlab.annotation.records import RatingRecord
-from graftlab.annotation.reporting.panels import counted
-from graftlab.annotation.storage.schema import Assignment, Pair
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.lifecycle import find_study, record
-from graftlab.annotation.study.loading import read_records
-from graftlab.annotation.votes import adjusted_scores, verdict
-from graftlab.engine.errors import InputError
-from graftlab.engine.plurals import plural
+from ...engine.common.errors import InputError
+from ...engine.common.plurals import plural
+from ..records import RatingRecord
+from ..reporting.panels import counted
+from ..storage.schema import Assignment, Pair
+from ..storage.store import Store
+from ..study.lifecycle import find_study, record
+from ..study.loading import read_records
+from ..votes import adjusted_scores, verdict
 
 
 @dataclass(frozen=True)

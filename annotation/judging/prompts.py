@@ -8,13 +8,13 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from graftlab.annotation import rubric
-from graftlab.annotation.rubric import META_COMMENTARY, OVERALL_SCORE, Criterion
-from graftlab.annotation.storage.schema import Output, Study, StudyItem
-from graftlab.engine.canvas import Canvas, Fixed, Level, parse_canvas
-from graftlab.engine.chat_prompt import demand, percent_before
-from graftlab.engine.endpoint import Ask
-from graftlab.engine.markers import MARKER, MARKERS
+from ...engine.canvas.markers import MARKER, MARKERS
+from ...engine.canvas.notation import Canvas, Fixed, Level, parse_canvas
+from ...engine.remote.chat_prompt import demand, percent_before
+from ...engine.remote.client import Ask
+from .. import rubric
+from ..rubric import META_COMMENTARY, OVERALL_SCORE, Criterion
+from ..storage.schema import Output, Study, StudyItem
 
 # Raised whenever a prompt changes, so that no judge mixes two versions.
 PROMPT_VERSION = 1

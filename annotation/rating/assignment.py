@@ -15,8 +15,8 @@ from sqlalchemy import Integer, bindparam, case, cast, exists, func, insert, sel
 from sqlmodel import Session, col
 from sqlmodel.sql.expression import SelectOfScalar
 
-from graftlab.annotation.records import Sample
-from graftlab.annotation.storage.schema import Assignment, Pair, Rater, Study, StudyItem, now
+from ..records import Sample
+from ..storage.schema import Assignment, Pair, Rater, Study, StudyItem, now
 
 LEASE = timedelta(minutes=30)
 MAX_SIDE_LEAN = 2

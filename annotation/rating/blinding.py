@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypeVar
 
-from graftlab.annotation import rubric
-from graftlab.annotation.records import Choice
-from graftlab.annotation.storage.schema import Assignment, Output, Rating, Study, StudyItem
-from graftlab.engine.canvas import Anchor, Canvas, Fixed, Level, parse_canvas
+from ...engine.canvas.notation import Anchor, Canvas, Fixed, Level, parse_canvas
+from .. import rubric
+from ..records import Choice
+from ..storage.schema import Assignment, Output, Rating, Study, StudyItem
 
 Side = Literal["A", "B", "tie", "both_bad"]
 T = TypeVar("T")

@@ -5,16 +5,16 @@ from typing import Any
 from sqlalchemy import func
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.storage.schema import Assignment, Rater, Rating, Study, StudyItem
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.answers import storable
-from graftlab.annotation.study.lifecycle import find_study, record
-from graftlab.annotation.study.loading import with_current_rating
-from graftlab.annotation.study.overview import checks_passed
-from graftlab.annotation.study.planning import MAX_PAIRS
-from graftlab.engine.canvas import check_text
-from graftlab.engine.errors import InputError
-from graftlab.engine.textfiles import with_newlines
+from ...engine.canvas.notation import check_text
+from ...engine.common.errors import InputError
+from ...engine.common.textfiles import with_newlines
+from ..storage.schema import Assignment, Rater, Rating, Study, StudyItem
+from ..storage.store import Store
+from ..study.answers import storable
+from ..study.lifecycle import find_study, record
+from ..study.loading import with_current_rating
+from ..study.overview import checks_passed
+from ..study.planning import MAX_PAIRS
 
 MAX_CODE = 300
 ROSTER_COLUMNS = [

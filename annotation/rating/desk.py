@@ -7,13 +7,9 @@ from sqlalchemy import bindparam
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.rating.assignment import awaiting_outputs, recount_pair, take_turn
-from graftlab.annotation.rating.blinding import BlindPair, Side
-from graftlab.annotation.rating.crowd import completion_code
-from graftlab.annotation.rating.joining import study_of_open_link
-from graftlab.annotation.rating.raters import identify
-from graftlab.annotation.rubric import DIMENSIONS, check_conflict, check_scores
-from graftlab.annotation.storage.schema import (
+from ...engine.common.errors import InputError
+from ..rubric import DIMENSIONS, check_conflict, check_scores
+from ..storage.schema import (
     Assignment,
     Output,
     Pair,
@@ -23,9 +19,13 @@ from graftlab.annotation.storage.schema import (
     StudyItem,
     now,
 )
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.answers import storable
-from graftlab.engine.errors import InputError
+from ..storage.store import Store
+from ..study.answers import storable
+from .assignment import awaiting_outputs, recount_pair, take_turn
+from .blinding import BlindPair, Side
+from .crowd import completion_code
+from .joining import study_of_open_link
+from .raters import identify
 
 MAX_COMMENT = 5_000
 

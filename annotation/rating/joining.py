@@ -7,7 +7,11 @@ from itertools import count
 from sqlalchemy import func
 from sqlmodel import Session, select
 
-from graftlab.annotation.rating.raters import (
+from ...engine.common.errors import InputError
+from ..storage.schema import Rater, Study, now
+from ..storage.store import Store
+from ..study.planning import check_name
+from .raters import (
     PSEUDONYM,
     AccessError,
     free_labels,
@@ -15,10 +19,6 @@ from graftlab.annotation.rating.raters import (
     taken_names,
     token_hash,
 )
-from graftlab.annotation.storage.schema import Rater, Study, now
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.planning import check_name
-from graftlab.engine.errors import InputError
 
 # Not a placeholder such as {{%PROLIFIC_PID%}}, which would make one rater of everybody.
 _PARTICIPANT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,79}")

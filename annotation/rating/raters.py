@@ -9,13 +9,13 @@ from itertools import count
 from sqlalchemy import bindparam, delete
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.rating.assignment import recount
-from graftlab.annotation.storage.schema import Assignment, Pair, Rater, Study, now
-from graftlab.annotation.storage.sqlite import empty_log
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.lifecycle import find_study, record
-from graftlab.annotation.study.planning import check_name
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from ..storage.schema import Assignment, Pair, Rater, Study, now
+from ..storage.sqlite import empty_log
+from ..storage.store import Store
+from ..study.lifecycle import find_study, record
+from ..study.planning import check_name
+from .assignment import recount
 
 MAX_RATERS = 5_000
 PSEUDONYM = re.compile(r"rater-[0-9]+", re.IGNORECASE)

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 
-from graftlab.annotation.bootstrap import FEW_GROUPS
-from graftlab.annotation.checks.layout import check_sections
-from graftlab.annotation.formats import (
+from ...engine.common.plurals import plural
+from ..bootstrap import FEW_GROUPS
+from ..checks.layout import check_sections
+from ..formats import (
     ABSENT,
     Format,
     Section,
@@ -14,9 +15,8 @@ from graftlab.annotation.formats import (
     to_json,
     with_bounds,
 )
-from graftlab.annotation.reporting.data import OVERALL, Estimate, Panel, Report, Score
-from graftlab.annotation.rubric import DIMENSIONS
-from graftlab.engine.plurals import plural
+from ..rubric import DIMENSIONS
+from .data import OVERALL, Estimate, Panel, Report, Score
 
 
 def render(report: Report, format: Format = "table") -> str:

@@ -9,12 +9,17 @@ from typing import Any, get_args
 
 import numpy as np
 
-from graftlab.annotation import votes
-from graftlab.annotation.bootstrap import RESAMPLES, interval, resample, share_of
-from graftlab.annotation.checks.measures import summarise
-from graftlab.annotation.checks.measuring import LoadChecks, measure_study
-from graftlab.annotation.records import Choice, RatingRecord, StudyRecords
-from graftlab.annotation.reporting.data import (
+from ...engine.canvas.notation import Level
+from ...engine.common.errors import InputError
+from .. import votes
+from ..bootstrap import RESAMPLES, interval, resample, share_of
+from ..checks.measures import summarise
+from ..checks.measuring import LoadChecks, measure_study
+from ..records import Choice, RatingRecord, StudyRecords
+from ..rubric import CONFLICT_BETA, DIMENSIONS
+from ..storage.store import Store
+from ..study.loading import load_records
+from .data import (
     ALL_LEVELS,
     OVERALL,
     Bias,
@@ -25,12 +30,7 @@ from graftlab.annotation.reporting.data import (
     Score,
     WinRate,
 )
-from graftlab.annotation.reporting.panels import judge_panels, people_panels
-from graftlab.annotation.rubric import CONFLICT_BETA, DIMENSIONS
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.loading import load_records
-from graftlab.engine.canvas import Level
-from graftlab.engine.errors import InputError
+from .panels import judge_panels, people_panels
 
 LEVELS: tuple[str, ...] = get_args(Level)
 _COLUMNS = (*DIMENSIONS, "total")

@@ -8,9 +8,9 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, inspect, make_url, text
 from sqlalchemy.exc import ArgumentError
 
-from graftlab.annotation.storage.commits import WAIT_SECONDS
-from graftlab.annotation.storage.upgrades import check_version
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from .commits import WAIT_SECONDS
+from .upgrades import check_version
 
 # A variable and not a flag, since other users of a machine can read a command line.
 VARIABLE = "GRAFTLAB_DATABASE_URL"

@@ -6,8 +6,8 @@ from typing import Any
 from sqlalchemy import func, insert, select
 from sqlmodel import Session, col
 
-from graftlab.annotation.storage import schema
-from graftlab.annotation.storage.postgres import advance_ids
+from . import schema
+from .postgres import advance_ids
 
 Record = dict[str, Any]
 Tables = dict[str, list[Record]]

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, Index, MetaData, String, Table, UniqueConstraint
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-from graftlab.annotation.records import Choice, RaterKind, Sample, StudyKind
+from ..records import Choice, RaterKind, Sample, StudyKind
 
 Purpose = Literal["evaluate", "collect"]
 Role = Literal["study", "practice", "check"]

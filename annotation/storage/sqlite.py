@@ -7,9 +7,9 @@ from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event
 
-from graftlab.annotation.storage.commits import WAIT_SECONDS, StoreError
-from graftlab.annotation.storage.upgrades import check_version
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from .commits import WAIT_SECONDS, StoreError
+from .upgrades import check_version
 
 
 def engines(path: Path) -> tuple[Engine, Engine]:

@@ -8,11 +8,11 @@ from typing import Self
 from sqlalchemy import exc
 from sqlmodel import Session
 
-from graftlab.annotation.storage import postgres, sqlite
-from graftlab.annotation.storage.commits import SharedCommits, StoreError
-from graftlab.annotation.storage.schema import now
-from graftlab.annotation.storage.upgrades import SCHEMA_VERSION, upgrade
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from . import postgres, sqlite
+from .commits import SharedCommits, StoreError
+from .schema import now
+from .upgrades import SCHEMA_VERSION, upgrade
 
 DATABASE = "graftlab.db"
 # Beside it: the current snapshots that it already contains.

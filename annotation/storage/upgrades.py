@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import Engine
 
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
 
 SCHEMA_VERSION = 3
 

@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, replace
 from itertools import accumulate
 from typing import Any, Self
 
-from graftlab.engine.generation import Generation, Segment
-from graftlab.engine.markers import MARKER, split_at_markers
+from ...engine.canvas.generation import Generation, Segment
+from ...engine.canvas.markers import MARKER, split_at_markers
 
 __all__ = ["MARKER", "Answer", "self_naming", "storable"]
 

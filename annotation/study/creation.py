@@ -8,23 +8,23 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.storage.rows import insert_rows
-from graftlab.annotation.storage.schema import Output, Pair, Role, Study, StudyItem, System
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.answers import Answer, self_naming, storable
-from graftlab.annotation.study.files import Exercise
-from graftlab.annotation.study.lifecycle import record, study_names
-from graftlab.annotation.study.planning import StudyPlan
-from graftlab.annotation.study.systems import (
+from ...engine.canvas.generation import Request
+from ...engine.canvas.items import Item
+from ...engine.common.errors import InputError
+from ..storage.rows import insert_rows
+from ..storage.schema import Output, Pair, Role, Study, StudyItem, System
+from ..storage.store import Store
+from .answers import Answer, self_naming, storable
+from .files import Exercise
+from .lifecycle import record, study_names
+from .planning import StudyPlan
+from .systems import (
     SEED_RANGE,
     Generated,
     Generator,
     GeneratorFactory,
     Imported,
 )
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Request
-from graftlab.engine.items import Item
 
 _secret = SystemRandom()
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from graftlab.annotation.records import Choice
-from graftlab.annotation.study.answers import MARKER, Answer
-from graftlab.engine.canvas import check_text, parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Segment
-from graftlab.engine.items import Item, read_items
-from graftlab.engine.textfiles import read_records
+from ...engine.canvas.generation import Segment
+from ...engine.canvas.items import Item, read_items
+from ...engine.canvas.notation import check_text, parse_canvas
+from ...engine.common.errors import InputError
+from ...engine.common.textfiles import read_records
+from ..records import Choice
+from .answers import MARKER, Answer
 
 _ANSWERS: dict[str, Choice] = {"a": "first", "b": "second", "tie": "tie", "bothbad": "both_bad"}
 

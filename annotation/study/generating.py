@@ -5,19 +5,19 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.rating.assignment import awaiting_outputs
-from graftlab.annotation.storage.rows import insert_rows
-from graftlab.annotation.storage.schema import Output, Study, StudyItem, System
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.answers import Answer
-from graftlab.annotation.study.creation import output_row, pair_up
-from graftlab.annotation.study.lifecycle import find_study
-from graftlab.annotation.study.systems import Generator, GeneratorFactory
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Request
-from graftlab.engine.items import Item
-from graftlab.engine.processes import process_count
+from ...engine.canvas.generation import Request
+from ...engine.canvas.items import Item
+from ...engine.canvas.notation import parse_canvas
+from ...engine.common.errors import InputError
+from ...engine.common.processes import process_count
+from ..rating.assignment import awaiting_outputs
+from ..storage.rows import insert_rows
+from ..storage.schema import Output, Study, StudyItem, System
+from ..storage.store import Store
+from .answers import Answer
+from .creation import output_row, pair_up
+from .lifecycle import find_study
+from .systems import Generator, GeneratorFactory
 
 BATCH_ITEMS = 8  # for each process
 

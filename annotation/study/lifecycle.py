@@ -3,8 +3,9 @@
 from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.rating.assignment import recount
-from graftlab.annotation.storage.schema import (
+from ...engine.common.errors import InputError
+from ..rating.assignment import recount
+from ..storage.schema import (
     Assignment,
     Event,
     Judgement,
@@ -15,8 +16,7 @@ from graftlab.annotation.storage.schema import (
     System,
     now,
 )
-from graftlab.annotation.storage.store import Store
-from graftlab.engine.errors import InputError
+from ..storage.store import Store
 
 
 def study_names(session: Session) -> list[str]:

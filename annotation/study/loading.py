@@ -10,8 +10,8 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.judging.ratings import judge_ratings
-from graftlab.annotation.records import (
+from ..judging.ratings import judge_ratings
+from ..records import (
     JudgementRecord,
     OutputRecord,
     PairRecord,
@@ -19,8 +19,8 @@ from graftlab.annotation.records import (
     RatingRecord,
     StudyRecords,
 )
-from graftlab.annotation.rubric import META_COMMENTARY, conflict_criteria, criteria, level_and_move
-from graftlab.annotation.storage.schema import (
+from ..rubric import META_COMMENTARY, conflict_criteria, criteria, level_and_move
+from ..storage.schema import (
     Assignment,
     Judgement,
     Output,
@@ -30,8 +30,8 @@ from graftlab.annotation.storage.schema import (
     Study,
     StudyItem,
 )
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.lifecycle import find_study, system_labels
+from ..storage.store import Store
+from .lifecycle import find_study, system_labels
 
 
 def load_records(home: Path, study: str | None = None) -> StudyRecords:

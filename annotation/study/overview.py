@@ -8,8 +8,8 @@ from sqlalchemy import func
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.rating.assignment import awaiting_outputs
-from graftlab.annotation.storage.schema import (
+from ..rating.assignment import awaiting_outputs
+from ..storage.schema import (
     Assignment,
     Event,
     Output,
@@ -20,8 +20,8 @@ from graftlab.annotation.storage.schema import (
     StudyItem,
     System,
 )
-from graftlab.annotation.study.loading import read_records, with_current_rating
-from graftlab.annotation.study.rater_stats import disputed_items, rater_stats
+from .loading import read_records, with_current_rating
+from .rater_stats import disputed_items, rater_stats
 
 MAX_LISTED = 200
 

@@ -7,16 +7,16 @@ from math import comb
 from pathlib import Path
 from typing import Any
 
-from graftlab.annotation.feedback import rounds
-from graftlab.annotation.records import StudyKind
-from graftlab.annotation.storage.schema import Purpose
-from graftlab.annotation.study.files import Exercise, read_exercises, read_outputs
-from graftlab.annotation.study.starter_items import starter_items
-from graftlab.annotation.study.systems import DEFAULT_SYSTEMS, Generated, Imported, parse_system
-from graftlab.engine.canvas import check_text
-from graftlab.engine.errors import InputError
-from graftlab.engine.items import Item
-from graftlab.engine.shipped import SHIPPED
+from ...engine.canvas.items import Item
+from ...engine.canvas.notation import check_text
+from ...engine.common.errors import InputError
+from ...engine.model.adapter_names import SHIPPED
+from ..feedback import rounds
+from ..records import StudyKind
+from ..storage.schema import Purpose
+from .files import Exercise, read_exercises, read_outputs
+from .starter_items import starter_items
+from .systems import DEFAULT_SYSTEMS, Generated, Imported, parse_system
 
 MAX_SYSTEMS = 12
 MAX_PAIRS = 500_000

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
 
-from graftlab.annotation.bootstrap import wilson
-from graftlab.annotation.records import RaterRecord, RatingRecord, StudyRecords
-from graftlab.annotation.reporting.panels import counted
-from graftlab.annotation.votes import SIDES, scored_sides, verdict
+from ..bootstrap import wilson
+from ..records import RaterRecord, RatingRecord, StudyRecords
+from ..reporting.panels import counted
+from ..votes import SIDES, scored_sides, verdict
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 from sqlalchemy import delete, func
 from sqlmodel import Session, col, select
 
-from graftlab.annotation.storage.schema import SavedItem
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.answers import storable
-from graftlab.engine.errors import InputError
-from graftlab.engine.items import Item
+from ...engine.canvas.items import Item
+from ...engine.common.errors import InputError
+from ..storage.schema import SavedItem
+from ..storage.store import Store
+from .answers import storable
 
 MAX_SAVED, MAX_CHARACTERS = 10_000, 10_000_000
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from graftlab.engine.items import Item, read_items
+from ...engine.canvas.items import Item, read_items
 
 
 def starter_items(purpose: Literal["collect", "evaluate"]) -> list[Item]:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from graftlab.annotation.storage.schema import Purpose
-from graftlab.annotation.study.answers import Answer
-from graftlab.engine.chat import TEXT_OPTIONS, ChatSystem
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Generation, Request
-from graftlab.engine.sampler import read_value
-from graftlab.engine.shipped import SHIPPED
+from ...engine.canvas.generation import Generation, Request
+from ...engine.common.errors import InputError
+from ...engine.model.adapter_names import SHIPPED
+from ...engine.model.sampler import read_value
+from ...engine.remote.chat import TEXT_OPTIONS, ChatSystem
+from ..storage.schema import Purpose
+from .answers import Answer
 
 DEFAULT_SYSTEMS: dict[Purpose, tuple[str, ...]] = {
     "evaluate": ("vanilla", "graft"),

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
 
 LARGEST = 1e15
 

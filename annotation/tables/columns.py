@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from graftlab.annotation.tables.reading import column_key
-from graftlab.engine.errors import InputError
+from ...engine.common.errors import InputError
+from .reading import column_key
 
 
 def _with_ids(*names: str) -> list[str]:

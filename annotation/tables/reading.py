@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from graftlab.engine.errors import InputError
-from graftlab.engine.textfiles import MAX_BYTES, read_text
+from ...engine.common.errors import InputError
+from ...engine.common.textfiles import MAX_BYTES, read_text
 
 HEADER_SEARCH_ROWS = 50
 

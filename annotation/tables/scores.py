@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from graftlab.annotation.agreement.alpha import Metric
-from graftlab.annotation.agreement.figures import WINNER, Scores, numbered
-from graftlab.annotation.tables.cells import (
+from ...engine.common.errors import InputError
+from ..agreement.alpha import Metric
+from ..agreement.figures import WINNER, Scores, numbered
+from .cells import (
     decimal_marks,
     is_error,
     is_missing,
@@ -20,9 +21,8 @@ from graftlab.annotation.tables.cells import (
     plain,
     to_number,
 )
-from graftlab.annotation.tables.columns import ROLES, SUMMARIES, Columns, find_columns
-from graftlab.annotation.tables.reading import Table, column_key, read_table
-from graftlab.engine.errors import InputError
+from .columns import ROLES, SUMMARIES, Columns, find_columns
+from .reading import Table, column_key, read_table
 
 MAX_SCORES = 2_000_000
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from graftlab.commands.options import Commands, add_home
-from graftlab.engine.errors import InputError
+from graftlab.engine.common.errors import InputError
 
 
 def register(commands: Commands) -> None:

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from graftlab.commands.options import Commands, add_home, add_model, positive_int
-from graftlab.engine.errors import InputError
-from graftlab.engine.interrupts import stoppable
-from graftlab.engine.plurals import plural
-from graftlab.engine.sampler import check_seed
-from graftlab.engine.textfiles import write_text
-from graftlab.train.plan import PAPER_COUNTS, POSITIONS, Plan, parse_counts
+from graftlab.engine.common.errors import InputError
+from graftlab.engine.common.interrupts import stoppable
+from graftlab.engine.common.plurals import plural
+from graftlab.engine.common.textfiles import write_text
+from graftlab.engine.model.sampler import check_seed
+from graftlab.train.items.plan import PAPER_COUNTS, POSITIONS, Plan, parse_counts
 
 
 def register(commands: Commands) -> None:
@@ -70,8 +70,8 @@ def register(commands: Commands) -> None:
 
 @stoppable()
 def run_build(arguments: argparse.Namespace) -> None:
-    from graftlab.engine.endpoint import LEDGER, Client, Endpoint
-    from graftlab.train.corpora import read_corpora
+    from graftlab.engine.remote.client import LEDGER, Client, Endpoint
+    from graftlab.train.items.corpora import read_corpora
 
     _check(arguments)
     plan = Plan(
@@ -88,10 +88,10 @@ def run_build(arguments: argparse.Namespace) -> None:
     )
     sources = read_corpora(arguments.corpora)
 
-    from graftlab.engine.checkpoint import find_checkpoint
-    from graftlab.engine.vocabulary import Vocabulary
-    from graftlab.train.builder import build_items, summarise
-    from graftlab.train.item_pairs import build_pairs
+    from graftlab.engine.model.checkpoint import find_checkpoint
+    from graftlab.engine.model.vocabulary import Vocabulary
+    from graftlab.train.items.builder import build_items, summarise
+    from graftlab.train.items.item_pairs import build_pairs
 
     vocabulary = Vocabulary(find_checkpoint(arguments.model, weights=False))
     with ExitStack() as stack:

@@ -70,9 +70,9 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.formats import Section, lay_out
     from graftlab.annotation.study.starter_items import starter_items
     from graftlab.commands.checks import load_checks
-    from graftlab.engine.endpoint import Endpoint
-    from graftlab.engine.interrupts import stoppable
-    from graftlab.engine.items import read_items
+    from graftlab.engine.canvas.items import read_items
+    from graftlab.engine.common.interrupts import stoppable
+    from graftlab.engine.remote.client import Endpoint
     from graftlab.train.harness_tasks import task_results
 
     if not arguments.config:
@@ -103,7 +103,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
-    from graftlab.engine.errors import InputError
+    from graftlab.engine.common.errors import InputError
 
     of_judge = ["endpoint", "max_tokens"]
     idle = ["items", "judge", *of_judge] if has_tasks else ["task", "run_generated_code"]
@@ -123,7 +123,7 @@ def _bench(arguments: argparse.Namespace) -> "Bench":
         return opener(engine_on_demand(arguments.model, quantization, dtype), arguments.home)
 
     def span_loss(system: Any, item: Any) -> float | None:
-        from graftlab.train.span_loss import span_loss
+        from graftlab.train.losses.span_loss import span_loss
 
         return span_loss(system, item)
 
@@ -133,7 +133,7 @@ def _bench(arguments: argparse.Namespace) -> "Bench":
 def _judge(home: Path, names: Sequence[str], endpoint: Any, max_tokens: int | None) -> None:
     from graftlab.annotation.judging.judge import Judge, judge_study
     from graftlab.annotation.storage.store import Store
-    from graftlab.engine.ledger import Budget
+    from graftlab.engine.remote.reply_cache import Budget
 
     with Store(home) as store:
         for name in names:

@@ -13,9 +13,9 @@ from graftlab.commands.options import (
     add_quantization,
     parse_setting,
 )
-from graftlab.engine.errors import InputError
-from graftlab.engine.items import Item, read_items
-from graftlab.engine.sampler import DECODERS, Sampler, check_seed
+from graftlab.engine.canvas.items import Item, read_items
+from graftlab.engine.common.errors import InputError
+from graftlab.engine.model.sampler import DECODERS, Sampler, check_seed
 
 if TYPE_CHECKING:
     from graftlab.engine.engine import LocalSystem

@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from graftlab.engine.sampler import read_value
+from graftlab.engine.model.sampler import read_value
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 

@@ -6,9 +6,9 @@ from dataclasses import asdict
 
 from graftlab.commands.generate import add_request, load_requested, read_request
 from graftlab.commands.options import Commands
-from graftlab.engine.errors import InputError
+from graftlab.engine.common.errors import InputError
+from graftlab.engine.model.sampler import Sampler
 from graftlab.engine.probe import ALPHAS, CHECKPOINTS, Point, check_anchored, probe_settings, sweep
-from graftlab.engine.sampler import Sampler
 
 
 def register(commands: Commands) -> None:

@@ -51,8 +51,8 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from graftlab.engine.host import EngineHost
-    from graftlab.webapp.lineup import choose_lineup
+    from graftlab.webapp.runtime.engine_host import EngineHost
+    from graftlab.webapp.runtime.model_choice import choose_lineup
     from graftlab.webapp.server import serve
 
     host = None

@@ -24,7 +24,7 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from graftlab.webapp.space import SpacePlan, write_space
+    from graftlab.webapp.space.export import SpacePlan, write_space
 
     chosen = arguments.model, arguments.adapter, arguments.quantization, arguments.dtype
     write_space(arguments.folder, SpacePlan(*chosen, arguments.rating_only), arguments.home)

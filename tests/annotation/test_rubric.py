@@ -11,8 +11,8 @@ from graftlab.annotation.rubric import (
     dimension_scores,
     rubric_of,
 )
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.inventory import MOVES
+from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.canvas.styles_and_moves import MOVES
 
 L1 = [25, 10, 5, 8, 8, 4, 8, 8, 4, 8, 6, 6], [40, 20, 20, 20]
 L2 = [15, 15, 10, 10, 10, 5, 10, 10, 8, 7], [40, 25, 20, 15]

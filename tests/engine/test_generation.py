@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from tiny import save_tiny_model
 
 from graftlab import Engine, InputError, Sampler
-from graftlab.engine.generation import Request
-from graftlab.engine.sampler import DECODERS
+from graftlab.engine.canvas.generation import Request
+from graftlab.engine.model.sampler import DECODERS
 
 MASK, PAD, SEP = 50284, 50283, 50282
 CANVAS = "{9}<literal>Bees dance.</literal>{7}"

@@ -9,8 +9,8 @@ from random_llada import write_adapter, write_model
 
 from graftlab import Engine, Sampler
 from graftlab.cli import main
-from graftlab.engine.backbone import load_backbone
-from graftlab.engine.generation import Generation
+from graftlab.engine.canvas.generation import Generation
+from graftlab.engine.model.backbone import load_backbone
 from graftlab.engine.probe import point_at
 
 CANVAS = "{4}<literal>Bees dance.</literal>{4}"

@@ -6,8 +6,8 @@ import zlib
 import numpy as np
 
 from graftlab.annotation.checks.model_checks import ModelChecks
-from graftlab.engine.canvas import parse_canvas
-from graftlab.engine.generation import Segment
+from graftlab.engine.canvas.generation import Segment
+from graftlab.engine.canvas.notation import parse_canvas
 
 
 class FakeScorers:

@@ -9,7 +9,7 @@ from graftlab.annotation.feedback.rounds import adapter_hash, prompt_hash
 from graftlab.annotation.rating import desk
 from graftlab.annotation.storage.schema import Judgement, Output, Rater, System
 from graftlab.annotation.study.lifecycle import find_study
-from graftlab.engine.shipped import WEIGHTS
+from graftlab.engine.model.adapter_names import WEIGHTS
 
 CANVAS = "{4}<literal>Bees dance.</literal>{4}"
 SWEET, SOUR = ("Sweet honey ", " and gold"), ("", " in mud and cold rain all day long")

@@ -17,10 +17,10 @@ from graftlab.annotation.rating.raters import invite
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.generating import generate_outputs
 from graftlab.annotation.study.planning import plan_study
-from graftlab.engine.canvas import Anchor, Gap, parse_canvas
-from graftlab.engine.errors import InputError
-from graftlab.engine.generation import Generation, Segment
-from graftlab.engine.sampler import Sampler
+from graftlab.engine.canvas.generation import Generation, Segment
+from graftlab.engine.canvas.notation import Anchor, Gap, parse_canvas
+from graftlab.engine.common.errors import InputError
+from graftlab.engine.model.sampler import Sampler
 
 SYSTEMS = ("zephyrine:adapter=none", "quillback:temperature=0.25")
 WORDS = ("river", "light", "stone", "moves", "under", "quiet", "old", "song", "wind", "home")

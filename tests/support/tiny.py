@@ -4,7 +4,7 @@ import torch
 from peft import LoraConfig, get_peft_model
 from transformers import AutoTokenizer, ModernBertConfig, ModernBertForMaskedLM
 
-from graftlab.engine.checkpoint import find_checkpoint
+from graftlab.engine.model.checkpoint import find_checkpoint
 
 
 def save_tiny_model(folder, *, favoured=()):

@@ -1,0 +1,1 @@
+"""Requests and answers as text: the notation, items and generations. Loads no torch."""

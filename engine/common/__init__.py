@@ -1,0 +1,1 @@
+"""What every other folder needs: errors, files, hashes and signals. Loads no torch."""

@@ -1,0 +1,1 @@
+"""The denoising loop, and the small rules that it calls."""

@@ -1,0 +1,1 @@
+"""A backbone: its files, precision, tokens, adapters and default settings."""

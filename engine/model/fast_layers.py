@@ -1,0 +1,76 @@
+"""Faster forms of a model's layers. They change results by rounding only."""
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from .backbone import Backbone
+from .int8 import Int8Gradient, Int8Product
+
+# The batch that oneDNN lays the weights out for. Other batches use the same layout.
+_USUAL_TOKENS = 32
+# oneDNN keeps code for each shape that it has met: by default 1,024 in all, and as many again for
+# each thread. A server meets ever new shapes, and would keep growing.
+_SHAPES_KEPT = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "16"}
+_RMS_NORMS = ("LlamaRMSNorm", "Qwen2RMSNorm", "Qwen3RMSNorm")
+
+
+def tune_for_inference(backbone: Backbone) -> None:
+    """After this the model cannot be trained or saved."""
+    _limit_kept_shapes()
+    # Other architectures may read a layer's weight directly.
+    known, int8 = not backbone.checkpoint.family.is_generic, backbone.precision.uses_onednn
+    packs = known and backbone.precision.device == "cpu" and _can_pack(backbone.model.dtype)
+    for module in backbone.model.modules():
+        if type(module).__name__ in _RMS_NORMS:
+            module.forward = partial(_rms_norm, module)
+        if type(module) is torch.nn.Linear and (int8 or packs):
+            module.forward = (Int8Product if int8 else _packed)(module.weight, module.bias)
+            if known:
+                del module.weight
+    for parameter in backbone.model.parameters() if known and (int8 or packs) else ():
+        # While any weight is still mapped from the checkpoint, the whole file stays in memory.
+        if type(parameter) is torch.nn.Parameter:
+            parameter.data = parameter.data.clone()
+
+
+def tune_for_training(backbone: Backbone) -> None:
+    """The weights stay in place beside their int8 forms, because peft reads them."""
+    _limit_kept_shapes()
+    for module in backbone.model.modules() if backbone.precision.uses_onednn else ():
+        if type(module) is torch.nn.Linear:
+            products = Int8Product(module.weight, module.bias), Int8Product(module.weight.T)
+            module.forward = partial(Int8Gradient.apply, *products)
+
+
+def _limit_kept_shapes() -> None:
+    for variable, count in _SHAPES_KEPT.items():
+        os.environ.setdefault(variable, count)  # each is read at its first use
+
+
+def _rms_norm(module: Any, hidden: torch.Tensor) -> torch.Tensor:
+    """One kernel on a GPU, where the stock class launches eight."""
+    return torch.rms_norm(hidden, module.weight.shape, module.weight, module.variance_epsilon)
+
+
+def _packed(weight: torch.Tensor, bias: Any) -> Callable[[torch.Tensor], torch.Tensor]:
+    """A CPU's matrix product reorders its weights on every call, which at a block's few tokens
+    costs about as much as the arithmetic. This reorders them once."""
+    packed = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), _USUAL_TOKENS)
+    return partial(_packed_linear, packed, bias)
+
+
+def _packed_linear(weight: torch.Tensor, bias: Any, inputs: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+def _can_pack(dtype: torch.dtype) -> bool:
+    """These operators are torch's own, but private, and not built for every CPU and type."""
+    ones = torch.ones(64, 64, dtype=dtype)
+    try:
+        return bool((_packed(ones, None)(ones[:3]) == 64).all())
+    except (AttributeError, RuntimeError):
+        return False

@@ -1,0 +1,76 @@
+"""Whether a model fits, and advice when memory runs out."""
+
+import gc
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+import torch
+
+from ..common.errors import InputError
+from .precision import Precision
+
+# NF4 keeps a float32 scale for every 64 weights.
+_QUANTIZED_BYTES = {"nf4": 0.5 + 4 / 64, "int8": 1.0}
+# Activations, caches and the allocator's slack, as a share of the weights.
+_WORKING_SHARE = 0.15
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+@dataclass(frozen=True)
+class Size:
+    """A model's parameters, and how many of them quantization would shrink."""
+
+    parameters: int
+    quantizable: int
+
+    def bytes_in(self, precision: Precision) -> float:
+        plain = getattr(torch, precision.dtype).itemsize
+        small = _QUANTIZED_BYTES.get(precision.quantization, plain)
+        weights = (self.parameters - self.quantizable) * plain + self.quantizable * small
+        return weights * (1 + _WORKING_SHARE)
+
+
+def free_bytes(device: str) -> int:
+    if device != "cpu":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    # In a container the machine's memory is not ours to use.
+    limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.is_file()]
+    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdecimal())])
+
+
+def check_room(name: str, size: Size, precision: Precision) -> None:
+    needed, free = size.bytes_in(precision), free_bytes(precision.device)
+    if needed <= free:
+        return
+    smallest = size.bytes_in(Precision(precision.device, "bfloat16", "nf4"))
+    advice = "Free some memory, or choose a smaller model."
+    if smallest <= free:
+        advice = f"With --quantization nf4 --dtype bfloat16 it needs {smallest / 1e9:.1f} GB."
+    place = "memory" if precision.device == "cpu" else "GPU memory"
+    raise InputError(
+        f"{name} needs about {needed / 1e9:.1f} GB of {place} in {precision}, "
+        f"and {free / 1e9:.1f} GB is free. {advice}"
+    )
+
+
+@contextmanager
+def advising_on_memory(advice: str) -> Iterator[None]:
+    """Turn running out of memory into an InputError, and give back what the attempt held."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # A CPU's allocator raises a bare RuntimeError.
+        on_cpu = isinstance(error, MemoryError) or "allocate memory" in str(error)
+        if not (on_cpu or isinstance(error, torch.OutOfMemoryError)):
+            raise
+        traceback.clear_frames(error.__traceback__)
+        gc.collect()
+        torch.cuda.empty_cache()
+        raise InputError(
+            f"The {'machine' if on_cpu else 'GPU'} ran out of memory. {advice}"
+        ) from None

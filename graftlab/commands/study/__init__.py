@@ -1,0 +1,1 @@
+"""`graftlab study` and its subcommands."""

@@ -1,0 +1,1 @@
+"""`graftlab train` and its subcommands."""

@@ -1,0 +1,122 @@
+"""The flags that SFT and DPO share: ours, trl's spellings of them, and a YAML file of either."""
+
+import argparse
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from graftlab.commands.options import add_dtype, add_model, add_quantization, positive_int
+from graftlab.engine.common.errors import InputError
+from graftlab.engine.common.textfiles import read_text
+from graftlab.train.trainers.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+_TRL_NAMES = {
+    "model-name-or-path": "model",
+    "output-dir": "output",
+    "num-train-epochs": "epochs",
+    "per-device-train-batch-size": "batch-size",
+    "lora-r": "rank",
+    "beta": "dpo-beta",
+}
+# trl's switches, and what each stands for here when it is on.
+_TRL_SWITCHES = {
+    "use-peft": [],
+    "load-in-4bit": ["--quantization=nf4"],
+    "load-in-8bit": ["--quantization=int8"],
+    "control": ["--control"],
+    "judges": ["--judges"],
+    "dry-run": ["--dry-run"],
+}
+EPILOG = (
+    "Every other flag goes to trl's trainer, such as --gradient_accumulation_steps 4, "
+    "--lr_scheduler_type cosine or --report_to tensorboard."
+)
+
+
+class TrainingParser(argparse.ArgumentParser):
+    """Keeps the flags that it does not know for the trainer, whose parser would load torch."""
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        flags = list(_respelt(args))
+        config = argparse.ArgumentParser(self.prog, add_help=False, allow_abbrev=False)
+        config.add_argument("--config", type=Path)
+        if path := config.parse_known_args(flags)[0].config:
+            try:
+                flags = [*_respelt(_read_config(path)), *flags]  # the last one given counts
+            except InputError as error:
+                self.exit(2, f"graftlab: {error}\n")
+        arguments, unknown = super().parse_known_args(flags, namespace)
+        arguments.trainer_flags = tuple(unknown)
+        return arguments, []
+
+
+def add_settings(
+    parser: argparse.ArgumentParser, defaults: type[Settings], *own: tuple[str, Any, str]
+) -> None:
+    add_model(parser)
+    add_quantization(parser)
+    add_dtype(parser)
+    parser.add_argument(
+        "--max-steps", type=positive_int, help="train this many steps, not --epochs"
+    )
+    for flag, kind, meaning in (
+        ("epochs", float, "passes over the data"),
+        ("batch-size", positive_int, "examples in a forward pass, in each process"),
+        ("learning-rate", float, "the peak learning rate"),
+        ("rank", positive_int, "a new LoRA's rank"),
+        *own,
+        ("seed", int, "seeds the order and the masks"),
+    ):
+        default = getattr(defaults, flag.replace("-", "_"))
+        parser.add_argument(f"--{flag}", type=kind, default=default, help=f"{meaning} ({default})")
+    parser.add_argument(
+        "--save-steps", type=positive_int, default=50, help="steps between checkpoints (50)"
+    )
+    parser.add_argument("--config", metavar="FILE", help="a YAML file of flags, as trl takes it")
+
+
+def read_settings(kind: type[S], arguments: argparse.Namespace) -> S:
+    return kind(**{field.name: getattr(arguments, field.name) for field in fields(kind)})
+
+
+def _respelt(flags: list[str]) -> Iterator[str]:
+    rest = list(flags)
+    while rest:
+        flag = rest.pop(0)
+        name, equals, value = flag.removeprefix("--").partition("=")
+        name = name.replace("_", "-")
+        if not flag.startswith("--"):
+            yield flag
+        elif name in _TRL_SWITCHES and value.lower() in ("", "true", "false"):
+            if not equals and rest and rest[0].lower() in ("true", "false"):
+                value = rest.pop(0)
+            yield from _TRL_SWITCHES[name] if value.lower() != "false" else ()
+        else:
+            yield f"--{_TRL_NAMES.get(name, name)}{equals}{value}"
+
+
+def _read_config(path: Path) -> list[str]:
+    import yaml
+
+    try:
+        config = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
+    if not isinstance(config, dict) or not isinstance(config.get("env", {}), dict):
+        raise InputError(f"{path} must hold one `name: value` on each line, as trl's configs do.")
+    os.environ.update({str(name): str(value) for name, value in config.pop("env", {}).items()})
+    flags = []
+    for key, value in config.items():
+        name = f"--{str(key).strip().lower()}"
+        if isinstance(value, list):
+            flags += [name, *map(str, value)] if value else []
+        elif name.endswith("strategy"):
+            flags.append(f"{name}={value or 'no'}")  # YAML reads a bare `no` as false
+        elif value is not None:
+            flags.append(f"{name}={json.dumps(value) if isinstance(value, dict) else value}")
+    return flags

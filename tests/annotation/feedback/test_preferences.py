@@ -1,0 +1,156 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from preferring import CANVAS, choose, judge, preference, segments
+from studying import exercises, make_study, rows_of, text_of, write_lines
+
+from graftlab.annotation.feedback.preference_files import read_preferences
+from graftlab.annotation.feedback.preferences import FILE, export_preferences, home_preferences
+from graftlab.annotation.feedback.segmenting import segments_from_marks
+from graftlab.annotation.rating import raters
+from graftlab.annotation.storage.schema import Output, System
+from graftlab.annotation.study import lifecycle
+from graftlab.annotation.study.answers import Answer
+from graftlab.engine.canvas.generation import Segment
+from graftlab.engine.canvas.items import Item
+from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.common.errors import InputError
+
+COLLECT = {"purpose": "collect", "kind": "preference"}
+
+
+def items(*prompts):
+    return [Item(prompt, prompt, CANVAS) for prompt in prompts]
+
+
+def first_in_order(pair):
+    return min("AB", key=lambda side: text_of(pair["outputs"][side]))
+
+
+def test_each_pair_without_a_preference_is_counted(store, tmp_path):
+    practice = exercises(tmp_path / "practice", 1)
+    asked = items("won", "tie", "both_bad", "split", "flagged")
+    tokens = make_study(store, "s", asked, raters=3, practice=practice, **COLLECT)
+
+    def choice_of(pair, rater):
+        prompt = pair["prompt"]
+        if prompt == "flagged":
+            return {"choice": first_in_order(pair), "flagged": rater == 0}
+        dissents = (prompt == "split" and rater) or (prompt == "won" and rater == 2)
+        return (
+            prompt if prompt in ("tie", "both_bad") else "tie" if dissents else first_in_order(pair)
+        )
+
+    for rater, token in enumerate(tokens):
+        choose(store, token, lambda pair, rater=rater: choice_of(pair, rater))
+    raters.set_excluded(store, "s", "rater-3", True)
+    make_study(store, "open", items("a"), **COLLECT)
+    make_study(store, "test", items("b", "c"))
+    lifecycle.set_closed(store, "s", True)
+    gathered = home_preferences(store.home, frozenset())
+    [won] = gathered.pairs
+    assert won.id == "won" and won.chosen.text < won.rejected.text
+    assert +gathered.left_out == {
+        "a practice pair or a check": 1,
+        "a tie": 1,
+        "both outputs bad": 1,
+        "no majority of the raters": 1,
+        "a flagged item": 1,
+        "in a study that is still open": 1,
+        "in a study whose purpose is to evaluate": 2,
+    }
+    assert home_preferences(store.home, frozenset([won.hash])).pairs == []
+
+
+def test_judges_count_only_when_asked_for_and_never_against_people(store):
+    [token] = make_study(store, "s", items("a"), raters=1, **COLLECT)
+    make_study(store, "judged", items("b"), **COLLECT)
+    choose(store, token, lambda _: "tie")
+    for name in ("s", "judged"):
+        judge(store, name, lambda system: 9 if system == "quillback" else 3)
+        lifecycle.set_closed(store, name, True)
+    unasked = home_preferences(store.home, frozenset())
+    assert not unasked.pairs and +unasked.left_out == {"a tie": 1, "rated by judges only": 1}
+    [pair] = home_preferences(store.home, frozenset(), judges=True).pairs
+    assert (pair.study, pair.labelled_by) == ("judged", "model-labelled (a-judge)")
+    names = {system.id: system.name for system in rows_of(store, System)}
+    [chosen] = [o for o in rows_of(store, Output) if o.text == pair.chosen.text.strip()]
+    assert names[chosen.system_id] == "quillback"
+    with pytest.raises(InputError, match="has ratings"):
+        lifecycle.delete_study(store, "judged")
+
+
+def test_an_export_reads_back_and_holds_tokens_only_once_unblinded(store, tmp_path):
+    [token] = make_study(store, "s", raters=1, **COLLECT)
+    with store.write() as session:
+        for system in rows_of(store, System):
+            session.get(System, system.id).provenance = {"tokenizer_hash": "t"}
+    choose(store, token, first_in_order)
+    lifecycle.set_closed(store, "s", True)
+    stored = home_preferences(store.home, frozenset()).pairs
+    assert export_preferences(store, "s", tmp_path) == 8
+    blind = (tmp_path / FILE).read_text()
+    assert not any(word in blind for word in ("token_ids", "tokenizer", "zephyrine", "quillback"))
+    assert {"id", "prompt", "canvas", "chosen", "rejected"} < json.loads(
+        blind.split("\n")[0]
+    ).keys()
+    assert [p.hash for p in read_preferences(tmp_path / FILE)] == [p.hash for p in stored]
+    lifecycle.unblind(store, "s")
+    export_preferences(store, "s", tmp_path)
+    assert read_preferences(tmp_path / FILE) == stored and stored[0].chosen.token_ids
+
+
+@given(st.lists(st.text("ab é\n", max_size=6), min_size=4, max_size=4))
+def test_a_text_is_cut_back_into_its_gaps(fills):
+    canvas = parse_canvas("{3}<literal>X (y).</literal>{3} So, {3}<style>stoic</style>{3}")
+    typed = [
+        Segment("anchor", "X (y).", "literal"),
+        Segment("fixed", " So, "),
+        Segment("anchor", "stoic", "style", True),
+    ]
+    made = [Segment("generated", fills[0])]
+    for part, fill in zip(typed, fills[1:], strict=True):
+        made += [part, Segment("generated", fill)]
+    answer = Answer.from_segments(made, 2)
+    cut = segments_from_marks(answer.text, answer.marks, canvas)
+    assert list(cut[1::2]) == typed
+    assert [segment.text.split() for segment in cut[::2]] == [fill.split() for fill in fills]
+    assert segments_from_marks(answer.text.replace("X", "Z"), answer.marks, canvas) is None
+
+
+@pytest.mark.parametrize(
+    ("canvas", "text", "parts"),
+    [
+        ("{4} <literal>So.</literal> {4}", "A b. [[ANCHOR]]So. C.", "A b.| |So.| |C."),
+        ("{4}\n<style>stoic</style>{4}", "A\nb\n[[ANCHOR]]C", "A\nb|\n|stoic|C"),
+        ("{4}<style>stoic</style>{4}\n", "A [[ANCHOR]] b", "A|stoic| b|\n"),
+        ("{4}\n{4}", "A b\nC d", "A b|\n|C d"),
+    ],
+)
+def test_fixed_text_that_is_only_spacing_takes_no_words_from_its_gap(canvas, text, parts):
+    canvas = parse_canvas(canvas)
+    answer = Answer.from_marked_text(text, len(canvas.anchors))
+    cut = segments_from_marks(answer.text, answer.marks, canvas)
+    assert [segment.text for segment in cut] == parts.split("|")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"chosen_segments": None}, '"chosen_segments" is missing'),
+        ({"chosen_segments": "text"}, "must be a list of objects"),
+        ({"chosen_segments": segments("a", "b")[::2]}, "has 0 anchor segments"),
+        ({"chosen_segments": segments("a", 7)}, "must be text"),
+        ({"rejected_segments": [{"text": "a"}]}, "Use generated, anchor or fixed"),
+        ({"chosen": "Edited. Bees dance."}, "is not the text of"),
+        ({"chosen_token_ids": ["1"]}, "list of whole numbers"),
+        ({"canvas": "{"}, "Canvas"),
+        ({"prompt": 3}, "must be text"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, change, message):
+    path = write_lines(tmp_path / "pairs", [preference(1), preference(2) | change])
+    with pytest.raises(InputError, match=f"line 2: .*{message}"):
+        read_preferences(path)

@@ -1,0 +1,49 @@
+import json
+
+import pytest
+
+from graftlab import InputError
+from graftlab.engine.canvas.items import read_items
+
+ROWS = [
+    {"id": "a", "prompt": "Café’s?", "canvas": "{4}", "level": "L2"},
+    {"id": "7", "prompt": "Two\nlines", "canvas": "{2}<literal>[x], y</literal>"},
+]
+LINES = "\n".join(json.dumps(row, ensure_ascii=False) for row in ROWS)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LINES.encode(),
+        LINES.encode("utf-8-sig"),
+        LINES.encode("utf-16"),
+        LINES.encode("utf-16-be"),
+        LINES.encode("cp1252"),
+        ("\r\n" + LINES.replace("\n", "\r\n\r\n") + "\r\n").encode(),
+        json.dumps(ROWS, indent=2).encode(),
+        LINES.replace('"prompt"', '" Prompt"').replace('"7"', "7").encode(),
+    ],
+    ids=range(8),
+)
+def test_files_read_the_same_however_they_were_saved(tmp_path, content):
+    (tmp_path / "items").write_bytes(content)
+    assert [item.to_json() for item in read_items(tmp_path / "items")] == ROWS
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ('{"id": "b", "prompt": "x"', "line 3: this is not valid JSON"),
+        ('{"id": "b", "prompt": "x"}', 'line 3: "canvas" is missing'),
+        ('{"id": "a", "prompt": "x", "canvas": "{1}"}', "line 3: the id 'a' is on line 1"),
+        ('{"id": "b", "prompt": " ", "canvas": "{1}"}', "line 3: The prompt is empty"),
+        ('{"id": "b", "prompt": 5, "canvas": "{1}"}', "line 3: The prompt must be text"),
+        ('{"id": "b", "prompt": "x", "canvas": "{1}<style>"}', "line 3: Canvas, character 4"),
+        ('"text"', "line 3: each line must be one JSON object"),
+    ],
+)
+def test_a_bad_line_is_named(tmp_path, line, words):
+    (tmp_path / "items").write_text(f"{LINES}\n{line}", encoding="utf-8")
+    with pytest.raises(InputError, match=words):
+        read_items(tmp_path / "items")

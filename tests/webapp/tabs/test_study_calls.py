@@ -1,0 +1,131 @@
+"""The JSON calls, as any client meets them."""
+
+import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
+from studying import FakeHost, make_study, wait_until
+
+from graftlab import InputError
+from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.creation import create_study
+from graftlab.annotation.study.planning import plan_study
+from graftlab.annotation.study.saved_items import save_item
+from graftlab.engine.canvas.items import Item
+from graftlab.webapp.routing.rates import Rates
+from graftlab.webapp.routing.secret import admin_secret
+from graftlab.webapp.runtime.jobs import GenerationJobs
+from graftlab.webapp.tabs.admin import admin_route
+from graftlab.webapp.tabs.annotate import annotate_routes
+
+FORM = {"name": "new", "kind": "rubric", "purpose": "collect", "raters_per_pair": 2}
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        yield store
+
+
+def caller(store, host, /, address="127.0.0.1", **sent):
+    jobs, rates = GenerationJobs(store, host), Rates()
+    app = FastAPI(routes=[*annotate_routes(jobs, rates), admin_route(jobs, rates, None)])
+    client = TestClient(app, "http://127.0.0.1", headers=sent, client=(address, 1))
+
+    def call(path, token=None, **fields):
+        bearer = admin_secret(store.home)[0] if token is None else token
+        headers = {"Authorization": f"Bearer {bearer}"}
+        return client.post(f"/api/{path}", json=fields, headers=headers)
+
+    return call
+
+
+def test_no_admin_call_works_without_the_secret(store):
+    call = caller(store, None)
+    [token] = make_study(store, raters=1)
+    for action in (
+        "home",
+        "overview",
+        "export",
+        "results",
+        "unblind",
+        "delete",
+        "roster",
+        "erase",
+        "no-such",
+    ):
+        for wrong in ("", token, admin_secret(store.home)[0][:-1]):
+            assert call(f"admin/{action}", wrong, name="trial").status_code == 403
+    assert call("admin/overview", name="trial").status_code == 200
+    assert "still blind" in call("admin/results", name="trial").json()["error"]
+    assert (store.home / "admin-secret").stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({}, "entry: Missing"),
+        ({"entry": {"key": "k", "scores": {"A": {"D1a": "3"}}}}, "entry.scores.A.D1a"),
+        ({"entry": {"key": "k", "choice": "first"}}, "entry.choice"),
+        ({"entry": {"key": "k", "comment": "x" * 5001}}, "at most 5000"),
+        ({"entry": {"key": "k"}, "store": "x"}, "multiple values"),
+        ({"entry": {"key": "k"}}, "no longer yours"),
+    ],
+)
+def test_a_bad_call_gets_a_reason(store, fields, message):
+    response = caller(store, None)("rate/submit", *make_study(store, raters=1), **fields)
+    assert response.status_code == 400
+    assert message in response.json()["error"]
+
+
+def test_saved_comparisons_become_a_study_and_a_failure_keeps_what_is_done(store):
+    call = caller(store, FakeHost())
+    for key, prompt in (("a", "Why?"), ("b", "crash"), ("c", "Unwanted?")):
+        save_item(store, Item(key, prompt, "{4}"))
+    call("admin/forget", key="c")
+    assert call("admin/create", form={**FORM, "items": "saved"}).status_code == 200
+    wait_until(lambda: not call("admin/status", name="new").json()["job"]["running"])
+    status = call("admin/status", name="new").json()
+    assert (status["generated"], status["items"]) == (1, 2)
+    assert "The model failed" in status["job"]["error"]
+
+
+def test_the_first_study_goes_on_after_a_restart(store):
+    create_study(store, plan_study("first-study", limit=2))
+    call = caller(store, FakeHost())
+    assert wait_until(lambda: call("admin/status", name="first-study").json()["generated"] == 2)
+
+
+@pytest.mark.parametrize(
+    "stranger", [{"address": "203.0.113.9"}, {"forwarded": "for=203.0.113.9"}, {"host": "lab.test"}]
+)
+def test_only_someone_at_the_machine_can_start_a_first_study(store, stranger):
+    assert caller(store, FakeHost())("first-study/offer").json()["can_start"]
+    call = caller(store, FakeHost(), **stranger)
+    assert call("first-study/start", "").status_code == 400
+    assert call("first-study/start", "", local=True).status_code == 400
+    assert call("admin/home").json()["studies"] == []
+
+
+def test_guessing_the_secret_is_slowed_and_rating_goes_on(store):
+    call = caller(store, None)
+    [token] = make_study(store, raters=1)
+    assert [call("admin/home", f"guess-{n}").status_code for n in range(60)] == [403] * 60
+    assert call("admin/home").status_code == 429
+    assert call("rate/current", token).status_code == 200
+
+
+def test_a_variable_sets_the_secret(store, monkeypatch):
+    monkeypatch.setenv("GRAFTLAB_ADMIN_SECRET", "a secret of our own")
+    assert caller(store, None)("admin/home", "a secret of our own").status_code == 200
+    assert not (store.home / "admin-secret").exists()
+    monkeypatch.setenv("GRAFTLAB_ADMIN_SECRET", "short")
+    with pytest.raises(InputError, match="12 or more"):
+        admin_secret(store.home)
+
+
+def test_a_server_without_a_model_says_so(store):
+    call = caller(store, None)
+    assert not call("first-study/offer").json()["can_start"]
+    refusal = call("admin/create", form={**FORM, "items": "built-in"})
+    assert "--rating-only" in refusal.json()["error"]
+    assert call("admin/home").json()["studies"] == []

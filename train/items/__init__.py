@@ -1,0 +1,1 @@
+"""Build anchored items and their pairs from corpora and examples."""

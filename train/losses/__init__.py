@@ -1,0 +1,1 @@
+"""Which tokens are masked, and how they are scored."""

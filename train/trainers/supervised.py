@@ -1,0 +1,102 @@
+"""Graft-SFT: train a LoRA with the anchor-aware loss, on trl's trainer."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.trainer_pt_utils import LengthGroupedSampler
+from trl import SFTConfig, SFTTrainer
+
+from ...annotation.feedback.rounds import full_model_name, prompt_hashes
+from ...engine.canvas.items import Item, read_items
+from ...engine.common.errors import InputError
+from ...engine.common.hashing import content_hash
+from ...engine.common.textfiles import write_text
+from ..losses.elbo import generator_for
+from ..losses.examples import to_example, without_anchors
+from ..losses.masking import draw_for_training, masked_loss
+from . import runs
+from .cards import sft_card
+from .settings import Recipe
+from .trainer_base import MaskedTraining, load_for_training, with_lora
+from .trainer_config import trainer_config
+
+log = logging.getLogger(__name__)
+
+
+class AnchorAwareTrainer(MaskedTraining, SFTTrainer):
+    suffix_share = 0.0
+
+    def batch_loss(self, model: Any, indices: list[int]) -> torch.Tensor:
+        examples = [self.rows[index] for index in indices]
+        draws = [
+            draw_for_training(example, self.suffix_share, self.generator(index))
+            for example, index in zip(examples, indices, strict=True)
+        ]
+        return masked_loss(self.backbone, examples, draws, model).mean()
+
+    def _get_train_sampler(self, *_: Any) -> Any:
+        args = self.args
+        step = args.train_batch_size * args.gradient_accumulation_steps * args.world_size
+        lengths = [len(example.input_ids) for example in self.rows[: self.training]]
+        return _ByLength(step, lengths, args.seed)
+
+
+class _ByLength(LengthGroupedSampler):
+    """Steps of like lengths, which pad less, in an order that only the seed and epoch decide."""
+
+    def __init__(self, step: int, lengths: list[int], seed: int) -> None:
+        super().__init__(step, lengths=lengths)
+        self.seed, self.epoch = seed, 0
+
+    def set_epoch(self, epoch: int) -> None:
+        self.epoch = epoch
+
+    def __iter__(self) -> Any:
+        self.generator = generator_for(self.seed, "order", self.epoch)
+        return super().__iter__()
+
+
+def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -> dict[str, Any]:
+    """Train, or go on from the last checkpoint in `output`. Returns the training record."""
+    every = read_items(items_path)
+    if not (items := _of_split(every, "train")):
+        raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
+    record = runs.new_record("graft-sft", recipe) | {
+        "items_hash": content_hash([item.to_json() for item in items]),
+        "item_ids": [item.id for item in items],
+        "prompt_hashes": prompt_hashes(items),
+    }
+    if finished := runs.finished_record(output, record):
+        return finished
+    backbone = load_for_training(full_model_name(recipe.model), recipe)
+    config = trainer_config(
+        SFTConfig,
+        recipe,
+        backbone.precision,
+        output,
+        warmup_steps=0.03,
+        logging_steps=min(20, save_steps),
+        save_steps=save_steps,
+        dataset_kwargs={"skip_prepare_dataset": True},
+    )
+    dev = _of_split(every, "dev") if config.eval_strategy != "no" else []
+    if recipe.control:
+        items, dev = ([without_anchors(i, backbone.vocabulary) for i in p] for p in (items, dev))
+    train, apart = ([to_example(i, backbone.vocabulary) for i in part] for part in (items, dev))
+    log.info("Training on %d items in %s.", len(items), backbone.precision)
+    trainer = AnchorAwareTrainer(backbone, with_lora(backbone, recipe), config, train, apart)
+    trainer.suffix_share = recipe.suffix_share
+    trainer.run(record)
+    losses = [round(row["loss"], 4) for row in trainer.state.log_history if "loss" in row]
+    record["result"] = runs.describe_result(backbone, trainer.state.global_step, losses=losses)
+    if trainer.is_world_process_zero():
+        write_text(output / "README.md", sft_card(record))
+        runs.write_record(output, record)
+    return record
+
+
+def _of_split(items: Sequence[Item], split: str) -> list[Item]:
+    return [i for i in items if str(i.extra.get("split") or "train").strip().lower() == split]

@@ -1,9 +1,0 @@
-"""The pages' HTML, CSS and JavaScript, which live in `assets/`."""
-
-from pathlib import Path
-
-ASSETS = Path(__file__).parent / "assets"
-
-
-def read_asset(name: str) -> str:
-    return (ASSETS / name).read_text(encoding="utf-8")

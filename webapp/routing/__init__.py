@@ -1,0 +1,1 @@
+"""The JSON routes, and the limits that every request passes."""

@@ -1,0 +1,77 @@
+"""Generation for studies, one after another, in a thread that outlives the page that asked."""
+
+import logging
+import os
+import sys
+import threading
+from queue import SimpleQueue
+from typing import Any
+
+from ...annotation.storage.store import Store
+from ...annotation.study.generating import generate_outputs
+from ...annotation.study.systems import Generator
+from ...engine.common.errors import InputError
+from ...engine.systems import opener
+from .engine_host import EngineHost
+from .hosting import on_zero_gpu
+
+log = logging.getLogger(__name__)
+
+
+class GenerationJobs:
+    """`host` is None on a server that was started for rating only, and on ZeroGPU."""
+
+    def __init__(self, store: Store, host: EngineHost | None) -> None:
+        self.store, self._host = store, host
+        self._states: dict[str, dict[str, Any]] = {}
+        self._queue: SimpleQueue[str] = SimpleQueue()
+        if host:
+            threading.Thread(target=self._work, name="generate-studies", daemon=True).start()
+
+    @property
+    def available(self) -> bool:
+        return self._host is not None
+
+    @property
+    def host(self) -> EngineHost:
+        if self._host is None and on_zero_gpu():
+            raise InputError(
+                "ZeroGPU lends its GPU to a visitor's run only, so a study cannot be generated "
+                "here. Give it outputs from `graftlab generate --items`."
+            )
+        if self._host is None:
+            raise InputError(
+                "This server has no model. Start it without --rating-only, "
+                "or generate with `graftlab study create` or `graftlab study resume`."
+            )
+        return self._host
+
+    def start(self, study: str) -> None:
+        self.host.start()
+        self._states[study] = {"running": True}
+        self._queue.put(study)
+
+    def state(self, study: str) -> dict[str, Any]:
+        """Whether the study's job is running and how the model is doing, or why it stopped."""
+        state = self._states.get(study, {"running": False})
+        return {**state, "model": self.host.status()["state"]} if state["running"] else state
+
+    def make_generator(self, name: str, **options: Any) -> Generator:
+        return opener(lambda: self.host.wait(), self.store.home)(name, **options)
+
+    def _work(self) -> None:
+        if sys.platform == "linux":  # Only there does this slow one thread, not the process.
+            os.nice(10)  # Raters who are saving come first.
+        while True:
+            study, problem = self._queue.get(), None
+            self._states[study] = {"running": True}
+            try:
+                for _ in generate_outputs(self.store, study, self.make_generator):
+                    pass
+            except (InputError, OSError) as error:
+                problem = str(error)
+                log.error("%s: %s", study, problem)
+            except Exception:
+                problem = "The model failed. The server's log has the cause."
+                log.exception("%s: generation failed.", study)
+            self._states[study] = {"running": False, "error": problem}

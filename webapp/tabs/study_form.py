@@ -1,0 +1,96 @@
+"""The Admin tab's form for a new study, with its uploads."""
+
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Base64Bytes, BaseModel, PositiveInt
+
+from ...annotation.feedback.rounds import model_of_rounds, same_model
+from ...annotation.records import StudyKind
+from ...annotation.storage.schema import Purpose
+from ...annotation.study.creation import create_study
+from ...annotation.study.planning import against_parent, plan_study
+from ...annotation.study.saved_items import saved_items
+from ...engine.canvas.items import read_items
+from ...engine.common.errors import InputError
+from ..runtime.jobs import GenerationJobs
+
+
+class Upload(BaseModel):
+    name: str
+    content: Base64Bytes
+
+
+class StudyForm(BaseModel):
+    name: str
+    kind: StudyKind
+    purpose: Purpose
+    raters_per_pair: int
+    instructions: str = ""
+    items: Literal["built-in", "saved"] | Upload
+    limit: PositiveInt | None = None
+    systems: list[str] = []
+    round: PositiveInt | None = None
+    outputs: list[Upload] = []
+    practice: Upload | None = None
+    checks: Upload | None = None
+
+
+def create_from_form(jobs: GenerationJobs, form: StudyForm) -> list[str]:
+    home = jobs.store.home
+    systems = [*(against_parent(home, form.round) if form.round else ()), *form.systems]
+    generates = systems or not form.outputs
+    adapter = (generates and jobs.host.adapter) or "none"
+    model = jobs.host.status()["model"] if generates else None
+    with _uploads() as keep:
+        items = read_items(keep(form.items)) if isinstance(form.items, Upload) else None
+        if form.items == "saved":
+            with jobs.store.read() as session:
+                items = saved_items(session)
+        plan = plan_study(
+            form.name,
+            items,
+            systems=systems,
+            adapter=adapter,
+            home=home,
+            model=model,
+            outputs=[(Path(upload.name).stem, keep(upload)) for upload in form.outputs],
+            practice=keep(form.practice) if form.practice else None,
+            checks=keep(form.checks) if form.checks else None,
+            **form.model_dump(
+                include={"kind", "purpose", "raters_per_pair", "instructions", "limit"}
+            ),
+        )
+    if (needed := model_of_rounds(home, plan.adapters)) and not same_model(needed, model):
+        raise InputError(
+            f"That round was trained on {needed}, and this server has {model}. "
+            "Start it with that --model, or use `graftlab study create`."
+        )
+    create_study(jobs.store, plan, jobs.make_generator)
+    if generates:
+        jobs.start(plan.name)
+    return plan.notices()
+
+
+@contextmanager
+def _uploads() -> Iterator[Callable[[Upload], Path]]:
+    """Uploads become files for the readers, whose messages then use the names they came with."""
+    names: dict[Path, str] = {}
+    with tempfile.TemporaryDirectory() as folder:
+
+        def keep(upload: Upload) -> Path:
+            path = Path(folder) / f"{len(names)}.upload"
+            path.write_bytes(upload.content)
+            names[path] = upload.name
+            return path
+
+        try:
+            yield keep
+        except InputError as error:
+            message = str(error)
+            for path, name in names.items():
+                message = message.replace(str(path), name)
+            raise InputError(message) from error
