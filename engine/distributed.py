@@ -14,7 +14,8 @@ import torch.distributed as dist
 
 from .canvas.generation import Generation, Request
 from .common.errors import InputError
-from .common.processes import process_count, use_own_gpu
+from .common.processes import process_count
+from .model.devices import use_own_gpu
 from .systems import engine_on_demand
 
 # The model, quantization and dtype.

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from ...engine.canvas.generation import Generation, Request, Segment
 from ...engine.common.hashing import content_hash
-from ...engine.remote.reply_cache import Budget, Ledger, Reply, Tokens
+from ...engine.remote.reply_cache import Reply, ReplyCache
 from ..study.systems import Generator
 
 # Enough to batch rows of like length, and little to lose to a kill.
@@ -50,10 +50,10 @@ class Replay:
 
 class Shelf:
     def __init__(self, path: Path) -> None:
-        self._ledger = Ledger(path, Budget())
+        self._cache = ReplyCache(path)
 
     def close(self) -> None:
-        self._ledger.close()
+        self._cache.close()
 
     def replay(self, name: str, generator: Generator, requests: Sequence[Request]) -> Replay:
         """Answers in a batch end together, so each is charged an equal share of the time."""
@@ -77,8 +77,8 @@ class Shelf:
         return self._get(key)
 
     def _get(self, key: str) -> Any:
-        found = self._ledger.reply(key)
+        found = self._cache.get(key)
         return found and json.loads(found.text)
 
     def _put(self, key: str, value: Any) -> None:
-        self._ledger.settle(Tokens(), key, Reply(json.dumps(value)))
+        self._cache.put(key, Reply(json.dumps(value)))

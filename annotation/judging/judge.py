@@ -16,7 +16,10 @@ from sqlmodel import Session, col, select
 from tqdm import tqdm
 
 from ...engine.common.errors import InputError
-from ...engine.remote.client import LEDGER, Budget, Client, Endpoint, Outcome, Tokens
+from ...engine.remote.budget import Budget, Tokens
+from ...engine.remote.client import Client, Outcome
+from ...engine.remote.reply_cache import CACHE_FILE
+from ...engine.remote.transport import Endpoint
 from ..storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
@@ -84,8 +87,8 @@ def estimate(store: Store, name: str | None, judge: Judge) -> tuple[int, Tokens]
     """The calls still to be paid for, and about what they take. Nothing is sent."""
     with store.read() as session:
         tasks = list(_due(session, find_study(session, name), judge))
-    with Client(judge.endpoint, store.home / LEDGER) as client:
-        return client.estimate([task.question.ask for task in tasks])
+    with Client(judge.endpoint, store.home / CACHE_FILE) as client:
+        return client.estimate([task.question.query for task in tasks])
 
 
 def judge_study(
@@ -96,13 +99,16 @@ def judge_study(
         study = find_study(session, name)
     account = f"{study.created_at.isoformat()} {judge.name.casefold()}"
     budget = replace(budget or Budget(), account=account)
-    with _alone(store.home, account), Client(judge.endpoint, store.home / LEDGER, budget) as client:
+    with (
+        _alone(store.home, account),
+        Client(judge.endpoint, store.home / CACHE_FILE, budget) as client,
+    ):
         with store.read() as session:
             tasks = list(_due(session, study, judge))
-        asks = [task.question.ask for task in tasks]
-        calls, tokens = client.estimate(asks)
+        queries = [task.question.query for task in tasks]
+        calls, tokens = client.estimate(queries)
         log.info("%d calls to %s: about %s.", calls, judge.endpoint.url, budget.describe(tokens))
-        outcomes = client.ask_all(asks, lambda index, text: tasks[index].question.read(text))
+        outcomes = client.ask_all(queries, lambda index, text: tasks[index].question.read(text))
         with closing(outcomes), tqdm(total=len(tasks), unit="score", disable=None) as bar:
             for index, outcome in outcomes:
                 with store.write() as session:
@@ -153,8 +159,8 @@ def _due(session: Session, study: Study, judge: Judge) -> Iterator[_Task]:
 
 def _seeded(question: prompts.Question, run: int) -> prompts.Question:
     """With one seed for a whole run, all its scores would share their luck."""
-    seed = zlib.crc32(question.ask.prompt.encode(errors="replace")) + run
-    return replace(question, ask=replace(question.ask, seed=seed))
+    seed = zlib.crc32(question.query.prompt.encode(errors="replace")) + run
+    return replace(question, query=replace(question.query, seed=seed))
 
 
 def _questions(

@@ -8,7 +8,7 @@ import re
 from functools import partial
 
 from ...engine.canvas.notation import Anchor, Canvas, Gap, parse_canvas
-from ...engine.remote.client import Ask
+from ...engine.remote.transport import Query
 from ..rubric import OVERALL_SCORE, check_overall
 from ..storage.schema import Output, StudyItem
 from .prompts import Question, Scored, constraints, inert
@@ -45,8 +45,8 @@ def judgelm_question(item: StudyItem, output: Output) -> Question:
         second=_as_text(output.text),
         given=given,
     )
-    ask = Ask(prompt, max_tokens=16, temperature=_TEMPERATURE, raw=True, stop=("\n",))
-    return Question(ask, partial(_read, given.strip()))
+    query = Query(prompt, max_tokens=16, temperature=_TEMPERATURE, raw=True, stop=("\n",))
+    return Question(query, partial(_read, given.strip()))
 
 
 def _read(given: str, text: str) -> Scored:

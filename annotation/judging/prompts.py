@@ -10,8 +10,8 @@ from typing import Any
 
 from ...engine.canvas.markers import MARKER, MARKERS
 from ...engine.canvas.notation import Canvas, Fixed, Level, parse_canvas
-from ...engine.remote.chat_prompt import demand, percent_before
-from ...engine.remote.client import Ask
+from ...engine.remote.chat_prompt import percent_before
+from ...engine.remote.transport import Query
 from .. import rubric
 from ..rubric import META_COMMENTARY, OVERALL_SCORE, Criterion
 from ..storage.schema import Output, Study, StudyItem
@@ -62,7 +62,7 @@ Scored = tuple[dict[str, Any], str]  # the scores, and the judge's comment
 class Question:
     """`read` raises ValueError for a reply that is not valid."""
 
-    ask: Ask
+    query: Query
     read: Callable[[str], Scored]
 
 
@@ -96,7 +96,7 @@ def conflict_question(item: StudyItem) -> Question:
 
 def constraints(canvas: Canvas) -> list[str]:
     return [
-        f"From about {percent_before(anchor, canvas)}% of the way through, {demand(anchor)}"
+        f"From about {percent_before(anchor, canvas)}% of the way through, {anchor.demand}"
         for anchor in canvas.anchors
     ]
 
@@ -157,4 +157,4 @@ def _question(
 
     system = "\n\n".join([task, _MATERIAL, "\n".join(lines), *notes, reply])
     prompt = inert(json.dumps(material, ensure_ascii=False, indent=1))
-    return Question(Ask(prompt, system, _MAX_TOKENS, _TEMPERATURE, schema=schema), read)
+    return Question(Query(prompt, system, _MAX_TOKENS, _TEMPERATURE, schema=schema), read)

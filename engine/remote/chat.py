@@ -11,8 +11,9 @@ from ..canvas.notation import parse_canvas
 from ..common.errors import InputError
 from .chat_prompt import chat_prompt, words_in
 from .chat_reply import to_generation
-from .client import LEDGER, Ask, Client, Endpoint, Outcome
-from .transport import CUT_OFF
+from .client import Client, Outcome
+from .reply_cache import CACHE_FILE
+from .transport import CUT_OFF, Endpoint, Query
 
 # Raised whenever the prompt or the tidying changes, so that no study mixes two versions.
 PROMPT_VERSION = 1
@@ -69,17 +70,17 @@ class ChatSystem:
 
     def generate(self, requests: Sequence[Request]) -> list[Generation]:
         """Only a reply with no text is asked again: other systems get no second chance."""
-        asks = [self._ask(request) for request in requests]
-        with Client(self.endpoint, self.home / LEDGER if self.home else None) as client:
-            outcomes = dict(client.ask_all(asks, attempts=1))
+        queries = [self._query(request) for request in requests]
+        with Client(self.endpoint, self.home / CACHE_FILE if self.home else None) as client:
+            outcomes = dict(client.ask_all(queries, attempts=1))
             blank = [i for i, outcome in outcomes.items() if outcome.final and not outcome.text]
-            again = client.ask_all([asks[index] for index in blank])
+            again = client.ask_all([queries[index] for index in blank])
             outcomes |= {blank[index]: outcome for index, outcome in again}
         return [self._generation(request, outcomes[i]) for i, request in enumerate(requests)]
 
-    def _ask(self, request: Request) -> Ask:
+    def _query(self, request: Request) -> Query:
         canvas = parse_canvas(request.canvas)
-        return Ask(
+        return Query(
             chat_prompt(request.prompt, canvas),
             max_tokens=self.max_tokens or 4 * words_in(*canvas.parts) + 64,
             temperature=self.temperature,

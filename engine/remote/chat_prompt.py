@@ -3,8 +3,8 @@
 from ..canvas.markers import MARKER
 from ..canvas.notation import Anchor, Canvas, Fixed, Gap, Part
 
-_CHARACTERS_A_TOKEN = 4
-_WORDS_A_TOKEN = 0.75
+_CHARACTERS_PER_TOKEN = 4
+_WORDS_PER_TOKEN = 0.75
 
 
 def chat_prompt(prompt: str, canvas: Canvas) -> str:
@@ -24,25 +24,13 @@ def chat_prompt(prompt: str, canvas: Canvas) -> str:
     return "\n".join(lines)
 
 
-def demand(anchor: Anchor) -> str:
-    """What the anchor asks of the text from its place on."""
-    if anchor.kind == "literal":
-        return f'this exact text, word for word: "{anchor.text.strip()}"'
-    if anchor.kind == "include":
-        phrases = " and ".join(f'"{phrase}"' for phrase in anchor.phrases)
-        return f"text that includes, word for word, {phrases}"
-    if anchor.kind == "style":
-        return f"text in this style: {anchor.directive}"
-    return f"text that makes this move: {anchor.directive}"
-
-
 def percent_before(anchor: Anchor, canvas: Canvas) -> int:
     index = next(index for index, part in enumerate(canvas.parts) if part is anchor)
     return round(100 * sum(map(_tokens, canvas.parts[:index])) / sum(map(_tokens, canvas.parts)))
 
 
 def words_in(*parts: Part) -> int:
-    return max(1, round(sum(map(_tokens, parts)) * _WORDS_A_TOKEN))
+    return max(1, round(sum(map(_tokens, parts)) * _WORDS_PER_TOKEN))
 
 
 def _instruction(part: Part, canvas: Canvas) -> str:
@@ -53,7 +41,7 @@ def _instruction(part: Part, canvas: Canvas) -> str:
     return (
         f"The marker {MARKER}, about {percent_before(part, canvas)}% of the way through. "
         f"It is a {'literal' if part.kind == 'include' else part.kind} anchor, "
-        f"and what follows it is {demand(part)}"
+        f"and what follows it is {part.demand}"
     )
 
 
@@ -61,4 +49,4 @@ def _tokens(part: Part) -> float:
     if isinstance(part, Gap):
         return part.tokens
     hidden = isinstance(part, Anchor) and part.hidden
-    return 0 if hidden else len(part.text.strip()) / _CHARACTERS_A_TOKEN
+    return 0 if hidden else len(part.text.strip()) / _CHARACTERS_PER_TOKEN

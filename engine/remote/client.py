@@ -1,7 +1,7 @@
 """The one client for OpenAI-compatible endpoints. Importing this loads no torch.
 
-with Client(Endpoint("gpt-4o"), home / LEDGER) as client:
-    for index, outcome in client.ask_all([Ask("Why is the sky blue?")]): ...
+with Client(Endpoint("gpt-4o"), home / CACHE_FILE) as client:
+    for index, outcome in client.ask_all([Query("Why is the sky blue?")]): ...
 """
 
 import logging
@@ -15,23 +15,22 @@ from typing import Any, Self
 
 from ..common.errors import InputError
 from ..common.hashing import content_hash
-from .reply_cache import LEDGER, Budget, Ledger, Reply, Tokens
-from .transport import CUT_OFF, Ask, Endpoint, NoReplyError, Transport
+from .budget import Budget, Tokens
+from .reply_cache import Reply, ReplyCache
+from .transport import CUT_OFF, Endpoint, NoReplyError, Query, Transport
 
-__all__ = ["LEDGER", "Ask", "Budget", "CapError", "Client", "Endpoint", "Outcome", "Tokens"]
-
-ATTEMPTS = 3  # replies paid for, before an ask is given up
+ATTEMPTS = 3  # replies paid for, before a query is given up
 TRIES = 6  # calls made to get one reply
 FIRST_WAIT, LONGEST_WAIT = 1.0, 120.0
-MAX_UNANSWERED = 8
+MAX_UNANSWERED = 8  # queries in a row with no reply, before the run stops
 INVALID = "invalid"
 
-_BYTES_A_TOKEN = 4
-_TYPICAL_REASONING = 1_500
+_BYTES_PER_TOKEN = 4
+_TYPICAL_REASONING_TOKENS = 1_500
 log = logging.getLogger(__name__)
 
-# Given an ask's index and a reply's text. Raises ValueError, as InputError is, to refuse it.
-Reader = Callable[[int, str], Any]
+# Given a query's index and a reply's text. Raises ValueError, as InputError is, to refuse it.
+ReplyParser = Callable[[int, str], Any]
 
 
 class CapError(InputError):
@@ -56,15 +55,15 @@ class Outcome:
 
 
 class Client:
-    """Every reply is on disk before it is used, and no ask that has one is sent again."""
+    """Every reply is on disk before it is used, and no query that has one is sent again."""
 
     def __init__(
         self, endpoint: Endpoint, cache: Path | None, budget: Budget | None = None
     ) -> None:
         self.endpoint, self.budget = endpoint, budget or Budget()
         self._transport = Transport(endpoint)
-        self._ledger = Ledger(cache, self.budget)
-        self._turn = threading.Condition()
+        self._cache = ReplyCache(cache)
+        self._call_ended = threading.Condition()
         self._stop = threading.Event()
         self._in_flight = self._unanswered = 0
 
@@ -73,37 +72,40 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self._transport.close()
-        self._ledger.close()
+        self._cache.close()
 
     def spent(self) -> Tokens:
-        """By the budget's account, earlier runs included."""
-        return self._ledger.spent()
+        """What the budget's account has spent, in earlier runs too."""
+        return self._cache.spent(self.budget)
 
-    def estimate(self, asks: Sequence[Ask]) -> tuple[int, Tokens]:
+    def estimate(self, queries: Sequence[Query]) -> tuple[int, Tokens]:
         """The calls that the cache does not answer, and about what they take with no retry."""
-        distinct = {self._key(ask, 0): ask for ask in asks}
-        due = [ask for key, ask in distinct.items() if not self._ledger.reply(key)]
-        thinking = self._transport.reasons * _TYPICAL_REASONING
-        return len(due), Tokens(
-            sum(ask.size for ask in due) // _BYTES_A_TOKEN,
-            sum(ask.max_tokens // 2 + thinking for ask in due),
+        distinct = {self._key(query, 0): query for query in queries}
+        uncached = [query for key, query in distinct.items() if not self._cache.get(key)]
+        thinking = self._transport.is_reasoning_model * _TYPICAL_REASONING_TOKENS
+        return len(uncached), Tokens(
+            sum(query.byte_count for query in uncached) // _BYTES_PER_TOKEN,
+            sum(query.max_tokens // 2 + thinking for query in uncached),
         )
 
     def ask_all(
-        self, asks: Sequence[Ask], read: Reader = lambda _, text: text, attempts: int = ATTEMPTS
+        self,
+        queries: Sequence[Query],
+        read: ReplyParser = lambda _, text: text,
+        attempts: int = ATTEMPTS,
     ) -> Generator[tuple[int, Outcome], None, None]:
-        """Each ask's index and outcome, as they arrive. One run at a time on a client.
+        """Each query's index and outcome, as they arrive. One run at a time on a client.
 
         A refusal, a cut-off or a reply that `read` refuses is asked again with another seed.
         """
         indices: dict[str, list[int]] = {}
-        for index, ask in enumerate(asks):
-            indices.setdefault(self._key(ask, 0), []).append(index)
+        for index, query in enumerate(queries):
+            indices.setdefault(self._key(query, 0), []).append(index)
         failures: list[Exception] = []
 
-        def answer(alike: list[int]) -> list[tuple[int, Outcome]]:
+        def answer(equal: list[int]) -> list[tuple[int, Outcome]]:
             try:
-                return [(i, self._answer(asks[i], i, read, attempts)) for i in alike]
+                return [(i, self._answer(queries[i], i, read, attempts)) for i in equal]
             except Exception as error:
                 failures.append(error)
                 self._stop.set()
@@ -113,7 +115,7 @@ class Client:
         self._unanswered = 0
         pool = ThreadPoolExecutor(self.endpoint.concurrency)
         try:
-            for done in as_completed([pool.submit(answer, alike) for alike in indices.values()]):
+            for done in as_completed([pool.submit(answer, equal) for equal in indices.values()]):
                 yield from done.result()
         finally:
             self._stop.set()
@@ -123,30 +125,30 @@ class Client:
         if failures:
             raise failures[0]
 
-    def _answer(self, ask: Ask, index: int, read: Reader, attempts: int) -> Outcome:
+    def _answer(self, query: Query, index: int, read: ReplyParser, attempts: int) -> Outcome:
         outcome = Outcome()
         for attempt in range(attempts):
-            key = self._key(ask, attempt)
+            key = self._key(query, attempt)
             try:
-                reply = self._ledger.reply(key) or self._call(_reseeded(ask, attempt), key)
+                reply = self._cache.get(key) or self._call(_reseeded(query, attempt), key)
             except NoReplyError as error:
-                return Outcome(missing=str(error), final=not error.again)
+                return Outcome(missing=str(error), final=not error.retryable)
             if not reply.fault:
                 try:
                     return Outcome(read(index, reply.text), text=reply.text)
                 except (ValueError, RecursionError):
                     pass
             elif reply.fault == CUT_OFF:
-                ask = replace(ask, max_tokens=2 * ask.max_tokens)
+                query = replace(query, max_tokens=2 * query.max_tokens)
             outcome = Outcome(missing=reply.fault or INVALID, text=reply.text)
         return outcome
 
-    def _call(self, ask: Ask, key: str) -> Reply:
+    def _call(self, query: Query, key: str) -> Reply:
         for tried in range(TRIES):
             try:
-                reply = self._send(ask, key)
+                reply = self._send(query, key)
             except NoReplyError as error:
-                if not error.again:
+                if not error.retryable:
                     raise
                 fault = error
                 if tried < TRIES - 1:
@@ -163,25 +165,25 @@ class Client:
             )
         raise fault
 
-    def _send(self, ask: Ask, key: str) -> Reply:
-        most, reply, used = self._transport.most(ask), None, Tokens()
+    def _send(self, query: Query, key: str) -> Reply:
+        most, reply, used = self._transport.most_tokens(query), None, Tokens()
         self._reserve(most)
         try:
-            reply, used = self._transport.send(ask, most)
+            reply, used = self._transport.send(query, most)
             return reply
         except NoReplyError as error:
             used = most if error.billed else used
             raise
         finally:
-            with self._turn:
+            with self._call_ended:
                 self._in_flight -= 1
-                self._turn.notify_all()
-                self._ledger.settle(used - most, key, reply)
+                self._call_ended.notify_all()
+                self._cache.settle(self.budget, used - most, key, reply)
 
     def _reserve(self, most: Tokens) -> None:
-        with self._turn:
+        with self._call_ended:
             while not self._stop.is_set():
-                if self._ledger.reserve(most):
+                if self._cache.reserve(self.budget, most):
                     self._in_flight += 1
                     return
                 if not self._in_flight:
@@ -190,14 +192,14 @@ class Client:
                         f"the next call could take {self.budget.describe(most)}. "
                         "Raise the cap and run this again."
                     )
-                self._turn.wait()  # calls in flight mostly cost less than was set aside
+                self._call_ended.wait()  # calls in flight mostly cost less than was set aside
         raise _StoppedError
 
-    def _key(self, ask: Ask, attempt: int) -> str:
+    def _key(self, query: Query, attempt: int) -> str:
         endpoint = self.endpoint
-        call = endpoint.url, endpoint.model, endpoint.reasoning_effort, asdict(ask), attempt
+        call = endpoint.url, endpoint.model, endpoint.reasoning_effort, asdict(query), attempt
         return content_hash(call)
 
 
-def _reseeded(ask: Ask, attempt: int) -> Ask:
-    return replace(ask, seed=ask.seed + attempt * 1_000_003)
+def _reseeded(query: Query, attempt: int) -> Query:
+    return replace(query, seed=query.seed + attempt * 1_000_003)

@@ -1,7 +1,6 @@
-"""The record of every call to an endpoint: its reply, and the tokens that it cost.
+"""The SQLite file that keeps an endpoint's replies, and the tokens that each account has spent.
 
-A call is entered at its greatest possible cost before it is sent, and corrected when it returns.
-So a cap holds across threads and processes, and a call lost to a kill is still counted.
+The two share a file so that a reply and its cost are saved in one transaction.
 """
 
 import sqlite3
@@ -12,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..common.errors import InputError
+from .budget import Budget, Tokens
 
-LEDGER = "replies.db"
+CACHE_FILE = "replies.db"
 
 _TABLES = """
 PRAGMA journal_mode=WAL;
@@ -30,52 +30,6 @@ DO UPDATE SET input = input + excluded.input, output = output + excluded.output
 
 
 @dataclass(frozen=True)
-class Tokens:
-    input: int = 0
-    output: int = 0
-
-    @property
-    def total(self) -> int:
-        return self.input + self.output
-
-    def __add__(self, other: "Tokens") -> "Tokens":
-        return Tokens(self.input + other.input, self.output + other.output)
-
-    def __sub__(self, other: "Tokens") -> "Tokens":
-        return Tokens(self.input - other.input, self.output - other.output)
-
-
-@dataclass(frozen=True)
-class Budget:
-    """Caps on all that an account ever spends. `prices` are for a million tokens in, and out."""
-
-    account: str = ""
-    max_tokens: int | None = None
-    max_cost: float | None = None
-    prices: tuple[float, float] | None = None
-
-    def __post_init__(self) -> None:
-        if self.max_cost is not None and not self.prices:
-            raise InputError("A cap on the cost needs the model's prices. Give them too.")
-        amounts = (self.max_tokens or 0, self.max_cost or 0, *(self.prices or ()))
-        if not all(0 <= amount < float("inf") for amount in amounts):
-            raise InputError("A cap or a price must be a number of 0 or more.")
-
-    def cost(self, tokens: Tokens) -> float:
-        prices = self.prices or (0, 0)
-        return (tokens.input * prices[0] + tokens.output * prices[1]) / 1e6
-
-    def allows(self, tokens: Tokens) -> bool:
-        return (self.max_tokens is None or tokens.total <= self.max_tokens) and (
-            self.max_cost is None or self.cost(tokens) <= self.max_cost
-        )
-
-    def describe(self, tokens: Tokens) -> str:
-        cost = f", costing {self.cost(tokens):,.2f}" if self.prices else ""
-        return f"{tokens.input:,} tokens in and {tokens.output:,} out{cost}"
-
-
-@dataclass(frozen=True)
 class Reply:
     """`fault` says why the text is not a whole answer, if it is not."""
 
@@ -83,12 +37,11 @@ class Reply:
     fault: str = ""
 
 
-class Ledger:
-    """Safe to share between threads and processes. With no path, nothing outlives it."""
+class ReplyCache:
+    """Safe to share between threads and processes. With no path, it is kept in memory."""
 
-    def __init__(self, path: Path | None, budget: Budget) -> None:
-        self._path, self._budget = path, budget
-        self._lock = threading.RLock()
+    def __init__(self, path: Path | None) -> None:
+        self._path, self._lock = path, threading.RLock()
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.touch(mode=0o600)
@@ -98,37 +51,46 @@ class Ledger:
             )
             self._database.executescript(_TABLES)
 
-    def reply(self, key: str) -> Reply | None:
+    def get(self, key: str) -> Reply | None:
         with self._guarded():
             query = "SELECT text, fault FROM reply WHERE key = ?"
             found = self._database.execute(query, (key,)).fetchone()
         return Reply(*found) if found else None
 
-    def spent(self) -> Tokens:
+    def put(self, key: str, reply: Reply) -> None:
+        with self._guarded(), self._database:
+            row = key, reply.text, reply.fault
+            self._database.execute("INSERT OR IGNORE INTO reply VALUES (?, ?, ?)", row)
+
+    def spent(self, budget: Budget) -> Tokens:
         with self._guarded():
             query = "SELECT input, output FROM spent WHERE account = ?"
-            return Tokens(*self._database.execute(query, (self._budget.account,)).fetchone() or ())
+            return Tokens(*self._database.execute(query, (budget.account,)).fetchone() or ())
 
-    def reserve(self, most: Tokens) -> bool:
+    def reserve(self, budget: Budget, most: Tokens) -> bool:
+        """Charge the most that a call can cost before it is sent, if the budget allows that.
+
+        So a cap holds across threads and processes, and a call lost to a kill is still counted.
+        """
         with self._guarded(), self._database:
             self._database.execute("BEGIN IMMEDIATE")
-            if allowed := self._budget.allows(self.spent() + most):
-                self._charge(most)
+            if allowed := budget.allows(self.spent(budget) + most):
+                self._charge(budget, most)
         return allowed
 
-    def settle(self, correction: Tokens, key: str, reply: Reply | None) -> None:
+    def settle(self, budget: Budget, correction: Tokens, key: str, reply: Reply | None) -> None:
+        """Correct a reserved charge to what the call cost, and keep its reply."""
         with self._guarded(), self._database:
-            self._charge(correction)
+            self._charge(budget, correction)
             if reply:
-                row = key, reply.text, reply.fault
-                self._database.execute("INSERT OR IGNORE INTO reply VALUES (?, ?, ?)", row)
+                self.put(key, reply)
 
     def close(self) -> None:
         with self._guarded():
             self._database.close()
 
-    def _charge(self, tokens: Tokens) -> None:
-        self._database.execute(_CHARGE, (self._budget.account, tokens.input, tokens.output))
+    def _charge(self, budget: Budget, tokens: Tokens) -> None:
+        self._database.execute(_CHARGE, (budget.account, tokens.input, tokens.output))
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

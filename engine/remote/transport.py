@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..common.errors import InputError
+from .budget import Tokens
 from .credentials import KEYS, is_openai, key_for, resolve_url
-from .reply_cache import Reply, Tokens
+from .reply_cache import Reply
 
 REFUSED, CUT_OFF, EMPTY = "refused", "cut off", "empty"
 # Reasoning counts against the limit of a reply, and is paid for as output.
@@ -42,10 +43,10 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Ask:
+class Query:
     """`schema` asks for JSON of that shape. `raw` sends the prompt with no chat template.
 
-    Asks that are equal share one reply, so give another `seed` to get another.
+    Queries that are equal share one reply, so give another `seed` to get another.
     """
 
     prompt: str
@@ -58,8 +59,7 @@ class Ask:
     stop: tuple[str, ...] = ()
 
     @property
-    def size(self) -> int:
-        """In bytes, of which a token has at least one."""
+    def byte_count(self) -> int:
         schema = json.dumps(self.schema) if self.schema else ""
         return len((self.system + self.prompt + schema).encode(errors="replace"))
 
@@ -67,9 +67,9 @@ class Ask:
 class NoReplyError(Exception):
     """`wait` is what the server asked for. `billed` says that it may have done the work."""
 
-    def __init__(self, reason: str, again: bool, billed: bool = False, wait: float = 0) -> None:
+    def __init__(self, reason: str, retryable: bool, billed: bool = False, wait: float = 0) -> None:
         super().__init__(reason)
-        self.again, self.billed, self.wait = again, billed, wait
+        self.retryable, self.billed, self.wait = retryable, billed, wait
 
 
 class Transport:
@@ -78,69 +78,71 @@ class Transport:
 
         assert endpoint.url
         self._endpoint, self._key = endpoint, key_for(endpoint.url)
-        self._reasons = bool(_REASONING_MODEL.search(endpoint.model))
+        self._always_reasons = bool(_REASONING_MODEL.search(endpoint.model))
         hooks = {} if is_openai(endpoint.url) else {"request": [self._withhold_headers]}
         self._client = openai.OpenAI(
             base_url=endpoint.url,
             api_key=self._key or "none",
             timeout=endpoint.timeout,
-            max_retries=0,  # each try is entered in the ledger, so the caller makes them
+            max_retries=0,  # the client retries, so that each try counts against the budget
             http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks),
         )
 
     @property
-    def reasons(self) -> bool:
-        return self._reasons or self._endpoint.reasoning_effort not in (None, "none")
+    def is_reasoning_model(self) -> bool:
+        return self._always_reasons or self._endpoint.reasoning_effort not in (None, "none")
 
-    def most(self, ask: Ask) -> Tokens:
-        return Tokens(ask.size + _TEMPLATE_TOKENS, ask.max_tokens + self.reasons * REASONING_TOKENS)
+    def most_tokens(self, query: Query) -> Tokens:
+        """The most that a call can cost. A token is at least one byte long."""
+        reasoning = self.is_reasoning_model * REASONING_TOKENS
+        return Tokens(query.byte_count + _TEMPLATE_TOKENS, query.max_tokens + reasoning)
 
-    def send(self, ask: Ask, most: Tokens) -> tuple[Reply, Tokens]:
+    def send(self, query: Query, most: Tokens) -> tuple[Reply, Tokens]:
         """Raises NoReplyError for a fault of this call, and InputError for one of every call."""
         import openai
         from openai.types import Completion
 
-        sent = self._parameters(ask, most.output)
+        sent = self._parameters(query, most.output)
         try:
-            if ask.raw:  # the client's own method is deprecated, but self-hosted servers keep this
+            if query.raw:  # openai's own method is deprecated, but self-hosted servers keep this
                 response = self._client.post("/completions", body=sent, cast_to=Completion)
-                return self._read(response, ask, most)
-            return self._read(self._client.chat.completions.create(**sent), ask, most)
+                return self._read(response, query, most)
+            return self._read(self._client.chat.completions.create(**sent), query, most)
         except openai.APITimeoutError:
-            raise NoReplyError("timed out", again=True, billed=True) from None
+            raise NoReplyError("timed out", retryable=True, billed=True) from None
         except openai.APIConnectionError as error:
             reached = type(error.__cause__).__name__ != "ConnectError"
-            raise NoReplyError("no connection", again=True, billed=reached) from None
+            raise NoReplyError("no connection", retryable=True, billed=reached) from None
         except openai.APIStatusError as error:
             raise self._explain(error) from None
         except (AttributeError, LookupError, TypeError, ValueError):
-            raise NoReplyError("not a completion", again=True, billed=True) from None
+            raise NoReplyError("not a completion", retryable=True, billed=True) from None
 
     def close(self) -> None:
         self._client.close()
 
-    def _parameters(self, ask: Ask, limit: int) -> dict[str, Any]:
-        sent: dict[str, Any] = {"model": self._endpoint.model, "seed": ask.seed % 2**31}
-        if ask.raw:
-            sent["prompt"] = ask.system + ask.prompt
+    def _parameters(self, query: Query, limit: int) -> dict[str, Any]:
+        sent: dict[str, Any] = {"model": self._endpoint.model, "seed": query.seed % 2**31}
+        if query.raw:
+            sent["prompt"] = query.system + query.prompt
         else:
-            turns = ("system", ask.system), ("user", ask.prompt)
+            turns = ("system", query.system), ("user", query.prompt)
             sent["messages"] = [{"role": role, "content": text} for role, text in turns if text]
             sent["reasoning_effort"] = self._endpoint.reasoning_effort
-        if self._reasons and not ask.raw:  # these refuse max_tokens, a temperature and stop
+        if self._always_reasons and not query.raw:  # these refuse max_tokens, temperature and stop
             sent["max_completion_tokens"] = limit
         else:
-            sent |= {"max_tokens": limit, "temperature": ask.temperature, "stop": ask.stop or None}
-        if ask.schema:
-            shape = {"name": "reply", "strict": True, "schema": ask.schema}
+            sent.update(max_tokens=limit, temperature=query.temperature, stop=query.stop or None)
+        if query.schema:
+            shape = {"name": "reply", "strict": True, "schema": query.schema}
             sent["response_format"] = {"type": "json_schema", "json_schema": shape}
         return {name: value for name, value in sent.items() if value is not None}
 
-    def _read(self, response: Any, ask: Ask, most: Tokens) -> tuple[Reply, Tokens]:
+    def _read(self, response: Any, query: Query, most: Tokens) -> tuple[Reply, Tokens]:
         choice, usage = response.choices[0], response.usage
-        text = (choice.text if ask.raw else choice.message.content) or ""
+        text = (choice.text if query.raw else choice.message.content) or ""
         text = self._without_key(_THINKING.sub("", text)).encode(errors="replace").decode()
-        if choice.finish_reason == "content_filter" or (not ask.raw and choice.message.refusal):
+        if choice.finish_reason == "content_filter" or (not query.raw and choice.message.refusal):
             fault = REFUSED
         else:
             fault = CUT_OFF if choice.finish_reason == "length" else "" if text.strip() else EMPTY
@@ -155,12 +157,12 @@ class Transport:
         if (status in (408, 409, 429) or status >= 500) and error.code != "insufficient_quota":
             wait = error.response.headers.get("retry-after", "")
             seconds = float(wait) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", wait) else 0
-            return NoReplyError(f"HTTP {status}", again=True, wait=seconds)
+            return NoReplyError(f"HTTP {status}", retryable=True, wait=seconds)
         if error.param in ("max_tokens", "temperature") and "unsupported" in str(error.code):
-            self._reasons = True  # a reasoning model under another name
-            return NoReplyError("unsupported parameter", again=True)
+            self._always_reasons = True  # a reasoning model under another name
+            return NoReplyError("unsupported parameter", retryable=True)
         if status in (400, 413, 422) and _ABOUT_THE_TEXT.search(f"{error.code} {said}"):
-            return NoReplyError("rejected as too long or unsafe", again=False)
+            return NoReplyError("rejected as too long or unsafe", retryable=False)
         if status in (401, 403):  # the server's words may quote part of the key
             return InputError(
                 f"{url} refused the request (HTTP {status}). Check its key: OPENAI_API_KEY "

@@ -70,7 +70,9 @@ def register(commands: Commands) -> None:
 
 @stoppable()
 def run_build(arguments: argparse.Namespace) -> None:
-    from graftlab.engine.remote.client import LEDGER, Client, Endpoint
+    from graftlab.engine.remote.client import Client
+    from graftlab.engine.remote.reply_cache import CACHE_FILE
+    from graftlab.engine.remote.transport import Endpoint
     from graftlab.train.items.corpora import read_corpora
 
     _check(arguments)
@@ -95,7 +97,7 @@ def run_build(arguments: argparse.Namespace) -> None:
 
     vocabulary = Vocabulary(find_checkpoint(arguments.model, weights=False))
     with ExitStack() as stack:
-        client = endpoint and stack.enter_context(Client(endpoint, arguments.home / LEDGER))
+        client = endpoint and stack.enter_context(Client(endpoint, arguments.home / CACHE_FILE))
         items = build_items(sources, vocabulary, plan, client or None)
     _write(arguments.output, (item.to_json() for item in items))
     built, read = plural(len(items), "item"), plural(len(sources), "answer")

@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.commands.checks import load_checks
     from graftlab.engine.canvas.items import read_items
     from graftlab.engine.common.interrupts import stoppable
-    from graftlab.engine.remote.client import Endpoint
+    from graftlab.engine.remote.transport import Endpoint
     from graftlab.train.harness_tasks import task_results
 
     if not arguments.config:
@@ -133,7 +133,7 @@ def _bench(arguments: argparse.Namespace) -> "Bench":
 def _judge(home: Path, names: Sequence[str], endpoint: Any, max_tokens: int | None) -> None:
     from graftlab.annotation.judging.judge import Judge, judge_study
     from graftlab.annotation.storage.store import Store
-    from graftlab.engine.remote.reply_cache import Budget
+    from graftlab.engine.remote.budget import Budget
 
     with Store(home) as store:
         for name in names:

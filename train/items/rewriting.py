@@ -13,7 +13,8 @@ from ...engine.canvas.notation import Anchor, AnchorKind
 from ...engine.canvas.styles_and_moves import MOVES, STYLES
 from ...engine.common.errors import InputError
 from ...engine.common.plurals import plural
-from ...engine.remote.client import Ask, Client
+from ...engine.remote.client import Client
+from ...engine.remote.transport import Query
 from .cuts import CLOSING_MOVE, Candidate
 from .rewrite_check import find_fault, named_in, naming_prompt, tidy
 
@@ -71,9 +72,9 @@ class Rewriter:
         return source, replace(cut, anchors=anchors)
 
     def _rewritten(self, wave: list[Candidate], place: int) -> list[Candidate]:
-        asks = [self._rewrite_ask(candidate, place) for candidate in wave]
+        queries = [self._rewrite_query(candidate, place) for candidate in wave]
         passed = []
-        for (source, cut), reply in self._replies(wave, asks, "Rewriting"):
+        for (source, cut), reply in self._replies(wave, queries, "Rewriting"):
             anchor, (before, plain) = cut.anchors[place], cut.around(place)
             text = tidy(reply, anchor)
             if fault := find_fault(text, anchor, source.prompt, before, plain):
@@ -85,16 +86,16 @@ class Rewriter:
 
     def _recognised(self, wave: list[Candidate], place: int) -> list[Candidate]:
         prompts = [naming_prompt(cut.anchors[place].kind, *cut.around(place)) for _, cut in wave]
-        asks = [Ask(prompt, max_tokens=64, temperature=0) for prompt in prompts]
+        queries = [Query(prompt, max_tokens=64, temperature=0) for prompt in prompts]
         passed = []
-        for (source, cut), reply in self._replies(wave, asks, "Checking"):
+        for (source, cut), reply in self._replies(wave, queries, "Checking"):
             if named_in(reply) == cut.anchors[place].name:
                 passed.append((source, cut))
             else:
                 self._faults["not recognised"] += 1
         return passed
 
-    def _rewrite_ask(self, candidate: Candidate, place: int) -> Ask:
+    def _rewrite_query(self, candidate: Candidate, place: int) -> Query:
         source, cut = candidate
         anchor, (before, plain) = cut.anchors[place], cut.around(place)
         words = len(plain.split()) + 10
@@ -102,16 +103,18 @@ class Rewriter:
         prompt = _REWRITE.format(
             prompt=source.prompt, before=before, plain=plain.strip(), task=task, words=words
         )
-        return Ask(prompt, max_tokens=4 * words, temperature=0.7, seed=self._seed)
+        return Query(prompt, max_tokens=4 * words, temperature=0.7, seed=self._seed)
 
     def _replies(
-        self, wave: list[Candidate], asks: Sequence[Ask], doing: str
+        self, wave: list[Candidate], queries: Sequence[Query], doing: str
     ) -> list[tuple[Candidate, str]]:
         """In the wave's order, whatever order they arrive in."""
-        if not asks:
+        if not queries:
             return []
-        log.info("%s %d passages: %d calls.", doing, len(asks), self._client.estimate(asks)[0])
-        outcomes = dict(tqdm(self._client.ask_all(asks, attempts=1), total=len(asks), unit="call"))
+        calls, _ = self._client.estimate(queries)
+        log.info("%s %d passages: %d calls.", doing, len(queries), calls)
+        arriving = self._client.ask_all(queries, attempts=1)
+        outcomes = dict(tqdm(arriving, total=len(queries), unit="call"))
         # Going on without them would make the items depend on the server's bad moments.
         if lost := [outcome.missing for outcome in outcomes.values() if not outcome.final]:
             raise InputError(

@@ -15,9 +15,9 @@ from safetensors import SafetensorError
 from transformers import GenerationConfig, Trainer, set_seed
 
 from ...engine.common.errors import InputError
-from ...engine.common.processes import use_own_gpu
 from ...engine.model.adapter_names import adapter_folder
 from ...engine.model.backbone import Backbone, load_backbone
+from ...engine.model.devices import use_own_gpu
 from ...engine.model.fast_layers import tune_for_training
 from ...engine.model.lora import load_adapter
 from ...engine.model.memory import advising_on_memory

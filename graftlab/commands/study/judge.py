@@ -50,7 +50,8 @@ def run_judge(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.judging.judge import Judge, estimate, judge_study
     from graftlab.annotation.storage.store import Store
     from graftlab.engine.common.errors import InputError
-    from graftlab.engine.remote.client import Budget, Endpoint
+    from graftlab.engine.remote.budget import Budget
+    from graftlab.engine.remote.transport import Endpoint
 
     endpoint = Endpoint(
         arguments.model,

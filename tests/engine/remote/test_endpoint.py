@@ -6,8 +6,10 @@ from mock_endpoint import INPUT_TOKENS, OUTPUT_TOKENS, Said, prompt_of, serving
 
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.remote import client as endpoint
-from graftlab.engine.remote.client import Ask, Budget, CapError, Client, Endpoint, Tokens
+from graftlab.engine.remote.budget import Budget, Tokens
+from graftlab.engine.remote.client import CapError, Client
 from graftlab.engine.remote.credentials import key_for
+from graftlab.engine.remote.transport import Endpoint, Query
 
 KEY = "sk-test-0123456789abcdef"
 CALL = Tokens(INPUT_TOKENS, OUTPUT_TOKENS)
@@ -25,7 +27,7 @@ def scripted(*replies):
     return serving(lambda _: remaining.pop(0) if len(remaining) > 1 else remaining[0])
 
 
-def ask(server, cache=None, model="m", asked=Ask("Hi"), **options):  # noqa: B008
+def ask(server, cache=None, model="m", asked=Query("Hi"), **options):  # noqa: B008
     with Client(Endpoint(model, server.url, **options), cache) as client:
         [(_, outcome)] = client.ask_all([asked], lambda _, text: int(text))
         return outcome, client.spent()
@@ -52,7 +54,7 @@ def test_a_time_out_is_missing_for_now_and_counted_as_spent(tmp_path, monkeypatc
     with serving(lambda _: release.wait(120) and "7") as server:
         outcome, spent = ask(server, tmp_path / "cache.db", timeout=0.2)
         assert (outcome.value, outcome.missing, outcome.final) == (None, "timed out", False)
-        assert spent.output == 2 * Ask("Hi").max_tokens
+        assert spent.output == 2 * Query("Hi").max_tokens
         release.set()
         assert ask(server, tmp_path / "cache.db")[0].value == 7
 
@@ -97,7 +99,7 @@ def test_a_server_that_keeps_failing_stops_the_run():
         Client(Endpoint("m", server.url, concurrency=1), None) as client,
         pytest.raises(InputError, match="HTTP 500"),
     ):
-        list(client.ask_all([Ask(str(n)) for n in range(100)]))
+        list(client.ask_all([Query(str(n)) for n in range(100)]))
     assert len(server.calls) == endpoint.MAX_UNANSWERED * endpoint.TRIES
 
 
@@ -113,7 +115,7 @@ def test_a_server_that_keeps_failing_stops_the_run():
 )
 def test_reasoning_models_get_their_own_parameters(model, reasons):
     with scripted("7") as server:
-        ask(server, model=model, asked=Ask("Hi", temperature=0.2, stop=("\n",)))
+        ask(server, model=model, asked=Query("Hi", temperature=0.2, stop=("\n",)))
     own = {"max_completion_tokens"} if reasons else {"max_tokens", "temperature", "stop"}
     assert set(server.calls[0]) == {"model", "messages", "seed", *own}
 
@@ -124,7 +126,7 @@ def test_a_reasoning_model_under_another_name_is_found_out():
         assert ask(server, model="my-deployment")[0].value == 7
 
 
-def test_calls_overlap_and_equal_asks_share_one():
+def test_calls_overlap_and_equal_queries_share_one():
     together = threading.Barrier(4, timeout=120)
 
     def answer(body):
@@ -132,21 +134,23 @@ def test_calls_overlap_and_equal_asks_share_one():
         return prompt_of(body)
 
     with serving(answer) as server, Client(Endpoint("m", server.url), None) as client:
-        asks = [Ask(str(n // 2)) for n in range(16)]
-        assert client.estimate(asks)[0] == 8
-        assert {i: o.value for i, o in client.ask_all(asks)} == {n: str(n // 2) for n in range(16)}
-        assert (len(server.calls), client.estimate(asks)) == (8, (0, Tokens()))
+        queries = [Query(str(n // 2)) for n in range(16)]
+        assert client.estimate(queries)[0] == 8
+        assert {i: o.value for i, o in client.ask_all(queries)} == {
+            n: str(n // 2) for n in range(16)
+        }
+        assert (len(server.calls), client.estimate(queries)) == (8, (0, Tokens()))
 
 
 @pytest.mark.parametrize("cap", [{"max_tokens": 1500}, {"max_cost": 1.5, "prices": (1e3, 1e3)}])
 def test_the_cap_holds_under_concurrency_and_across_runs(tmp_path, cap):
-    asks = [Ask(f"{n:02}", max_tokens=20) for n in range(60)]
+    queries = [Query(f"{n:02}", max_tokens=20) for n in range(60)]
     with scripted("7") as server:
         for _ in range(2):
             client = Client(Endpoint("m", server.url, 16), tmp_path / "c.db", Budget("a", **cap))
             answered = []
             with client, pytest.raises(CapError):
-                answered.extend(client.ask_all(asks))
+                answered.extend(client.ask_all(queries))
             # 222 tokens are set aside for a call, which then costs 60.
             assert len(answered) == len(server.calls) == (1500 - 222) // CALL.total + 1
 
@@ -181,7 +185,7 @@ def test_a_plain_completion_carries_the_key_too(monkeypatch):
     with scripted("7") as server:
         monkeypatch.setenv("OPENAI_BASE_URL", server.url)
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
-        assert ask(server, asked=Ask("Hi", raw=True))[0].value == 7
+        assert ask(server, asked=Query("Hi", raw=True))[0].value == 7
     assert (server.calls[0]["prompt"], server.headers[0]["authorization"]) == (
         "Hi",
         f"Bearer {KEY}",
