@@ -1,8 +1,9 @@
 """The engine: one loaded backbone that answers with or without an adapter."""
 
-from collections.abc import Generator, Sequence
+import threading
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,19 +12,21 @@ import torch
 from .canvas.generation import Generation, Request
 from .canvas.notation import parse_canvas
 from .common.errors import InputError
+from .decoding.logit_rules import Bans
 from .decoding.model_runner import ModelRunner
-from .decoding.sampling import Bans
 from .decoding.scheduler import Scheduler
 from .decoding.sequence import TokenSequence
+from .model.adapter_names import CONFIG, vanilla_adapter
 from .model.backbone import Backbone, load_backbone
 from .model.canvas_tokens import CanvasTokens, lay_out
-from .model.checkpoint import Progress
+from .model.checkpoint import Progress, read_config
 from .model.detokenize import Cell, to_cells, to_segments
+from .model.families import SMALL_MODEL
 from .model.fast_layers import tune_for_inference
 from .model.lora import Adapter, adapters_by_row, load_adapter, weights_path
 from .model.sampler import Sampler, check_seed
 
-AdapterName = str | Path | None
+AdapterArgument = str | Path | None
 
 
 class Comparison(NamedTuple):
@@ -40,10 +43,13 @@ class Snapshot(NamedTuple):
 
 
 class Engine:
-    """Safe to share between threads. Methods with a leading underscore are not public."""
+    """Safe to share between threads. Only what docs/engine.md lists is public."""
 
-    def __init__(self, backbone: Backbone) -> None:
-        self._backbone = backbone
+    def __init__(
+        self, backbone: Backbone, load_small: Callable[[], "Engine"] | None = None
+    ) -> None:
+        self._load_small, self._loading = load_small and cache(load_small), threading.Lock()
+        self.backbone = backbone
         self._runner = ModelRunner(backbone)
         self._scheduler = Scheduler(self._runner)
         self._bans = Bans(backbone)
@@ -59,28 +65,29 @@ class Engine:
         *,
         progress: Progress | None = None,
     ) -> "Engine":
-        """Load a hub id or a folder. The default is ModernBERT-base.
+        """Load a hub id or a folder. The default is ModernBERT-large.
 
         A download calls `progress` with its bytes so far and its bytes in all.
         """
         backbone = load_backbone(model, quantization, dtype, progress)
         tune_for_inference(backbone)
-        return cls(backbone)
+        small = partial(cls.load, SMALL_MODEL, quantization, dtype)
+        return cls(backbone, small if model is None else None)
 
     @property
     def preset(self) -> Sampler:
         """The product's settings for this backbone."""
-        return self._backbone.checkpoint.family.preset
+        return self.backbone.checkpoint.family.preset
 
-    def describe(self, adapter: AdapterName = None) -> dict[str, Any]:
+    def describe(self, adapter: AdapterArgument = None) -> dict[str, Any]:
         """The model, revision, precision and adapter that would answer."""
-        loaded = self._adapter(adapter)
+        loaded, backbone = self._fitting(adapter)._adapter(adapter), self._fitting(adapter).backbone
         return {
-            "model": self._backbone.checkpoint.name,
-            "revision": self._backbone.checkpoint.revision,
-            "tokenizer_hash": self._backbone.vocabulary.hash,
-            "precision": str(self._backbone.precision),
-            "device": self._backbone.precision.device,
+            "model": backbone.checkpoint.name,
+            "revision": backbone.checkpoint.revision,
+            "tokenizer_hash": backbone.vocabulary.hash,
+            "precision": str(backbone.precision),
+            "device": backbone.precision.device,
             "adapter": loaded and loaded.name,
             "adapter_hash": loaded and loaded.hash,
         }
@@ -89,92 +96,136 @@ class Engine:
         self,
         prompt: str,
         canvas: str,
-        adapter: AdapterName = None,
+        adapter: AdapterArgument = None,
         seed: int = 0,
         sampler: Sampler | None = None,
     ) -> Generation:
-        """One answer. `adapter` is "starter", a folder, or None for the vanilla model."""
-        return self._finish([self._sequence(Request(prompt, canvas, seed), adapter, sampler)])[0]
+        """One answer. `adapter` is "starter", a folder, or None for the bare backbone."""
+        return self._fitting(adapter).answer([(Request(prompt, canvas, seed), adapter)], sampler)[0]
 
     def compare(
         self,
         prompt: str,
         canvas: str,
         seed: int = 0,
-        adapter: AdapterName = "starter",
+        adapter: AdapterArgument = "starter",
         sampler: Sampler | None = None,
     ) -> Comparison:
         """Vanilla and Graft, on the same canvas, settings and seed."""
-        if self._adapter(adapter) is None:
+        engine = self._fitting(adapter)
+        if engine._adapter(adapter) is None:
             raise InputError("A comparison needs an adapter. Name starter, or a folder.")
+        sides = vanilla_adapter(engine.backbone.checkpoint.name), adapter
         request = Request(prompt, canvas, seed)
-        return Comparison(
-            *self._finish([self._sequence(request, a, sampler) for a in (None, adapter)])
-        )
+        return Comparison(*engine.answer([(request, side) for side in sides], sampler))
 
     def stream(
         self,
         prompt: str,
         canvas: str,
-        adapters: Sequence[AdapterName] = (None, "starter"),
+        adapters: Sequence[AdapterArgument] | None = None,
         seed: int = 0,
         sampler: Sampler | None = None,
     ) -> Generator[list[Snapshot], None, None]:
-        """A snapshot for each adapter, at the start and after each step. Close it to cancel."""
-        sequences = [self._sequence(Request(prompt, canvas, seed), a, sampler) for a in adapters]
-        yield [self._snapshot(sequence) for sequence in sequences]
-        yield from self._scheduler.run(sequences, lambda: [self._snapshot(d) for d in sequences])
+        """A snapshot for each adapter, at the start and after each step. Close it to cancel.
 
-    def system(self, name: str, adapter: AdapterName = None, **settings: Any) -> "LocalSystem":
+        The default adapters are those of `compare`.
+        """
+        if adapters is None:
+            adapters = vanilla_adapter(self.backbone.checkpoint.name), "starter"
+        engine, request = self._fitting(*adapters), Request(prompt, canvas, seed)
+        sequences = [engine._sequence(request, adapter, sampler) for adapter in adapters]
+        yield list(map(engine._snapshot, sequences))
+        yield from engine._scheduler.run(sequences, lambda: list(map(engine._snapshot, sequences)))
+
+    def system(self, name: str, adapter: AdapterArgument = None, **settings: Any) -> "LocalSystem":
         """This backbone with an adapter, and the preset with `settings` changed."""
-        self._adapter(adapter)
-        return LocalSystem(name, self, adapter, self.preset.but(**settings))
+        engine = self._fitting(adapter)
+        engine._adapter(adapter)
+        return LocalSystem(name, engine, adapter, engine.preset.but(**settings))
 
     @torch.inference_mode()
     def logits(
-        self, input_ids: Any, attention_mask: Any = None, adapter: AdapterName = None
+        self, input_ids: Any, attention_mask: Any = None, adapter: AdapterArgument = None
     ) -> torch.Tensor:
         """Float32 logits, with one more axis than `input_ids`. Row i predicts position i."""
-        ids = torch.as_tensor(input_ids, device=self._backbone.precision.device)
+        ids = torch.as_tensor(input_ids, device=self.backbone.precision.device)
         self._check_ids(ids.flatten().tolist())
         inputs = {"input_ids": torch.atleast_2d(ids)}
         rows, width = inputs["input_ids"].shape
         if attention_mask is not None:
             inputs["attention_mask"] = torch.as_tensor(attention_mask).to(ids).view(rows, width)
-        loaded = self._adapter(adapter)
-        with self._runner.lock, adapters_by_row([loaded] * rows):
-            return self._backbone.logits_at(inputs, [range(width)] * rows).view(*ids.shape, -1)
+        logits = self._fitting(adapter).logits_at(inputs, [range(width)] * rows, adapter)
+        return logits.view(*ids.shape, -1)
 
     def denoise(
         self,
         token_ids: Sequence[int],
         sampler: Sampler,
         start: int = 0,
-        adapter: AdapterName = None,
+        adapter: AdapterArgument = None,
         seed: int = 0,
     ) -> list[int]:
         """Fill the mask ids, in blocks that are counted from `start`."""
         ids = [int(token) for token in token_ids]
         self._check_ids(ids)
-        if not 0 <= start <= len(ids) or self._backbone.vocabulary.mask_id in ids[:start]:
+        if not 0 <= start <= len(ids) or self.backbone.vocabulary.mask_id in ids[:start]:
             raise InputError("start must lie in the sequence, at or before its first mask.")
-        sequence = self._new_sequence(ids, start, sampler, adapter, seed, None)
-        self._scheduler.finish([sequence])
+        engine = self._fitting(adapter)
+        sequence = engine._new_sequence(ids, start, sampler, adapter, seed, None)
+        engine._scheduler.finish([sequence])
         return sequence.ids
 
-    def _adapter(self, name: AdapterName) -> Adapter | None:
+    def answer(
+        self, asked: Sequence[tuple[Request, AdapterArgument]], sampler: Sampler | None
+    ) -> list[Generation]:
+        """Answers in the order asked. Each that ends gives its place in the batch to the next."""
+        sequences = [self._sequence(request, adapter, sampler) for request, adapter in asked]
+        self._scheduler.finish(sequences)
+        return list(map(self._generation, sequences))
+
+    def check(self, request: Request, adapter: AdapterArgument, sampler: Sampler | None) -> None:
+        """Raise what `answer` would, without running the model."""
+        self._sequence(request, adapter, sampler)
+
+    def shows_tags(self, adapter: AdapterArgument, sampler: Sampler) -> bool:
+        """Whether the model sees kept text inside tags."""
+        loaded = self._adapter(adapter)
+        return sampler.tags and not (loaded and loaded.is_control)
+
+    @torch.inference_mode()
+    def logits_at(
+        self, inputs: dict[str, Any], positions: Sequence[Sequence[int]], adapter: AdapterArgument
+    ) -> torch.Tensor:
+        """`Backbone.logits_at`, under an adapter."""
+        loaded = self._adapter(adapter)
+        with self._runner.lock, adapters_by_row([loaded] * len(positions)):
+            return self.backbone.logits_at(inputs, positions)
+
+    def _fitting(self, *adapters: AdapterArgument) -> "Engine":
+        """Programs that name no model may hold adapters of the small one. That one answers them."""
+        if not (self._load_small and any(map(_trained_on_small_model, adapters))):
+            return self
+        with self._loading:
+            return self._load_small()
+
+    def _adapter(self, name: AdapterArgument) -> Adapter | None:
         if name is None or name == "none":
             return None
-        return self._load_adapter(name, weights_path(name).stat().st_mtime_ns)
+        path = weights_path(name, self.backbone.checkpoint.name)
+        return self._load_adapter(name, path.stat().st_mtime_ns)
 
     def _sequence(
-        self, request: Request, adapter: AdapterName, sampler: Sampler | None
+        self, request: Request, adapter: AdapterArgument, sampler: Sampler | None
     ) -> TokenSequence:
         sampler = sampler or self.preset
-        cap = min(sampler.max_length, self._backbone.max_length)
-        canvas = parse_canvas(request.canvas)
         layout = lay_out(
-            self._backbone.vocabulary, request.prompt, canvas, tags=sampler.tags, cap=cap
+            self.backbone.vocabulary,
+            request.prompt,
+            parse_canvas(request.canvas),
+            tags=self.shows_tags(adapter, sampler),
+            directive_in_prompt=sampler.directive_in_prompt,
+            cap=min(sampler.max_length, self.backbone.max_length),
         )
         return self._new_sequence(
             layout.token_ids, layout.start, sampler, adapter, request.seed, layout
@@ -185,7 +236,7 @@ class Engine:
         ids: list[int],
         start: int,
         sampler: Sampler,
-        adapter: AdapterName,
+        adapter: AdapterArgument,
         seed: int,
         layout: CanvasTokens | None,
     ) -> TokenSequence:
@@ -193,28 +244,24 @@ class Engine:
         needs_attention = sampler.cache_kind or sampler.anchor_bias or sampler.probe
         if needs_attention and not self._runner.reaches_attention:
             raise InputError(
-                f"The attention of {self._backbone.checkpoint.name} cannot be replaced, so it has "
+                f"The attention of {self.backbone.checkpoint.name} cannot be replaced, so it has "
                 "no block cache, anchor bias or probe. Leave those off, or choose another model."
             )
         return TokenSequence(
-            self._backbone,
+            self.backbone,
             ids,
             sampler,
             start=start,
             seed=seed,
-            banned=self._bans.ids(layout is not None, sampler.suppress_tags),
+            bans=self._bans,
             adapter=self._adapter(adapter),
             layout=layout,
         )
 
-    def _finish(self, sequences: list[TokenSequence]) -> list[Generation]:
-        self._scheduler.finish(sequences)
-        return [self._generation(sequence) for sequence in sequences]
-
     def _generation(self, sequence: TokenSequence) -> Generation:
         assert sequence.layout is not None
         return Generation(
-            to_segments(self._backbone.vocabulary, sequence.layout, sequence.ids),
+            to_segments(self.backbone.vocabulary, sequence.layout, sequence.ids),
             steps=sequence.steps,
             forwards=sequence.forwards,
             seconds=sequence.seconds,
@@ -225,7 +272,7 @@ class Engine:
         )
 
     def _snapshot(self, sequence: TokenSequence) -> Snapshot:
-        vocabulary, layout = self._backbone.vocabulary, sequence.layout
+        vocabulary, layout = self.backbone.vocabulary, sequence.layout
         assert layout is not None
         gaps = [
             to_cells(vocabulary, gap, sequence.ids, sequence.committed_at) for gap in layout.gaps
@@ -233,7 +280,7 @@ class Engine:
         return Snapshot(self._generation(sequence), gaps, sequence.finished)
 
     def _check_ids(self, ids: list[int]) -> None:
-        size = self._backbone.model.config.vocab_size
+        size = self.backbone.model.config.vocab_size
         if not ids or not all(isinstance(token, int) and 0 <= token < size for token in ids):
             raise InputError(f"Token ids must be whole numbers from 0 to {size - 1}, at least one.")
 
@@ -244,7 +291,7 @@ class LocalSystem:
 
     name: str
     engine: Engine
-    adapter: AdapterName
+    adapter: AdapterArgument
     sampler: Sampler
 
     def provenance(self) -> dict[str, Any]:
@@ -252,11 +299,15 @@ class LocalSystem:
 
     def check(self, request: Request) -> None:
         """Raise what `generate` would, without running the model."""
-        self.engine._sequence(request, self.adapter, self.sampler)
+        self.engine.check(request, self.adapter, self.sampler)
 
     def generate(self, requests: Sequence[Request]) -> list[Generation]:
-        """Answers in the order asked. Each that ends gives its place in the batch to the next."""
-        sequences = [
-            self.engine._sequence(request, self.adapter, self.sampler) for request in requests
-        ]
-        return self.engine._finish(sequences)
+        return self.engine.answer([(request, self.adapter) for request in requests], self.sampler)
+
+
+def _trained_on_small_model(adapter: AdapterArgument) -> bool:
+    config = Path(adapter or "").expanduser() / CONFIG
+    trained_on = config.is_file() and read_config(config, str(adapter)).get(
+        "base_model_name_or_path"
+    )
+    return bool(adapter) and trained_on == SMALL_MODEL

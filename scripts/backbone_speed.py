@@ -16,7 +16,7 @@ from timing import now
 from graftlab.commands.options import add_dtype
 from graftlab.engine.canvas.generation import Request
 from graftlab.engine.canvas.notation import parse_canvas
-from graftlab.engine.decoding.sampling import Bans
+from graftlab.engine.decoding.logit_rules import Bans
 from graftlab.engine.engine import Engine
 from graftlab.engine.model.backbone import Backbone, load_backbone
 from graftlab.engine.model.canvas_tokens import lay_out

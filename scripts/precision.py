@@ -8,7 +8,7 @@ from timing import now
 
 from graftlab.commands.options import add_model
 from graftlab.engine.canvas.notation import parse_canvas
-from graftlab.engine.decoding.model_runner import ModelRunner, ModelRow
+from graftlab.engine.decoding.model_runner import ModelRow, ModelRunner
 from graftlab.engine.model.backbone import load_backbone
 from graftlab.engine.model.canvas_tokens import lay_out
 from graftlab.engine.model.fast_layers import tune_for_inference

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from graftlab.engine.decoding.sampling import copied_runs
+from graftlab.engine.decoding.logit_rules import copied_runs
 from graftlab.engine.model.canvas_tokens import CanvasTokens
 from graftlab.engine.model.sampler import Sampler
 from graftlab.engine.model.vocabulary import Vocabulary

@@ -16,7 +16,7 @@ from timing import now
 from graftlab.commands.options import positive_int
 from graftlab.engine.canvas.generation import Request
 from graftlab.engine.canvas.notation import parse_canvas
-from graftlab.engine.decoding.sampling import Bans
+from graftlab.engine.decoding.logit_rules import Bans
 from graftlab.engine.engine import Engine
 from graftlab.engine.model.adapter_names import SHIPPED
 from graftlab.engine.model.backbone import load_backbone

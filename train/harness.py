@@ -43,7 +43,7 @@ class GraftlabLM(LM):
             pretrained = engine.system("graftlab", adapter, **settings)
         self._system, self._chat, self._draws = pretrained, chat, draws
         self.cut_contexts = 0
-        backbone = pretrained.engine._backbone
+        backbone = pretrained.engine.backbone
         self._vocabulary = backbone.vocabulary
         self._cap = min(pretrained.sampler.max_length, backbone.max_length)
 

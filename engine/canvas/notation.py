@@ -72,6 +72,18 @@ class Anchor:
         return self._inventory[self.name] if self.name else self.text
 
     @property
+    def demand(self) -> str:
+        """In words, what the anchor asks of the text from its place on."""
+        if self.kind == "literal":
+            return f'this exact text, word for word: "{self.text.strip()}"'
+        if self.kind == "include":
+            phrases = " and ".join(f'"{phrase}"' for phrase in self.phrases)
+            return f"text that includes, word for word, {phrases}"
+        if self.kind == "style":
+            return f"text in this style: {self.directive}"
+        return f"text that makes this move: {self.directive}"
+
+    @property
     def phrases(self) -> list[str]:
         """What the text after an include anchor must hold."""
         return [phrase.strip() for phrase in self.text.split("|") if phrase.strip()]

@@ -32,6 +32,9 @@ class Guidance:
     def observe(self, distributions: dict[int, Distribution]) -> None:
         """Take note of this step's top tokens at each position that was read."""
 
+    def is_needed(self, open_positions: list[int]) -> bool:
+        return True
+
     def instability(self, committed: list[int]) -> float:
         return math.inf
 
@@ -71,6 +74,13 @@ class FoCore(Guidance):
                 before = self._scores.get(position, moved)
                 self._scores[position] = _DECAY * before + (1 - _DECAY) * moved
         self._last.update(distributions)
+
+    def is_needed(self, open_positions: list[int]) -> bool:
+        """A step commits its surest position, and guidance seldom changes a sure token."""
+        if not self._sampler.guides_by_doubt:
+            return True
+        surest = max(max(self._last[position].values()) for position in open_positions)
+        return surest < self._sampler.focore_guide_below
 
     def instability(self, committed: list[int]) -> float:
         scores = [self._scores[position] for position in committed if position in self._scores]

@@ -1,6 +1,6 @@
 """One step of the denoising loop, for any mix of canvases, settings and adapters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import torch
 
@@ -9,28 +9,26 @@ from .model_runner import ModelRow, ModelRunner
 from .sampling import top_tokens
 from .sequence import TokenSequence
 
+Rows = dict[TokenSequence, ModelRow]
+
 
 @torch.inference_mode()
 def step(runner: ModelRunner, sequences: Sequence[TokenSequence]) -> None:
     rows = {sequence: sequence.conditional_row() for sequence in sequences}
-    # A live score is known only after this step's pass, so that negative row must wait for it.
-    waiting = [sequence for sequence in sequences if sequence.sampler.follows_live]
-    negative = _negative_rows(sequence for sequence in sequences if sequence not in waiting)
+    # Some negative rows depend on what this step's conditional row gives, so they run after it.
+    waiting = [sequence for sequence in sequences if sequence.sampler.guides_late]
+    negative = _negative_rows([sequence for sequence in sequences if sequence not in waiting])
     logits = _read(runner, [*rows.values(), *negative.values()])
-    _observe(
-        {sequence: row for sequence, row in rows.items() if sequence.sampler.uses_focore}, logits
-    )
+    _observe({s: row for s, row in rows.items() if s.sampler.uses_focore}, logits)
     late = _negative_rows(waiting)
     logits |= _read(runner, list(late.values()))
     contrasts = {sequence: logits[row] for sequence, row in (negative | late).items()}
-    proposals = [
-        sequence.propose(logits[row], contrasts.get(sequence)) for sequence, row in rows.items()
-    ]
+    proposals = [s.propose(logits[row], contrasts.get(s)) for s, row in rows.items()]
     for sequence, proposal in zip(sequences, _to_host(proposals), strict=True):
         sequence.commit(proposal)
 
 
-def _negative_rows(sequences: Iterable[TokenSequence]) -> dict[TokenSequence, ModelRow]:
+def _negative_rows(sequences: list[TokenSequence]) -> Rows:
     return {sequence: row for sequence in sequences if (row := sequence.negative_row())}
 
 
@@ -38,7 +36,7 @@ def _read(runner: ModelRunner, rows: list[ModelRow]) -> dict[ModelRow, torch.Ten
     return dict(zip(rows, runner.read(rows), strict=True))
 
 
-def _observe(rows: dict[TokenSequence, ModelRow], logits: dict[ModelRow, torch.Tensor]) -> None:
+def _observe(rows: Rows, logits: dict[ModelRow, torch.Tensor]) -> None:
     tops = [top_tokens(logits[row], TOP_K) for row in rows.values()]
     packed = [torch.cat([tokens.float(), values.softmax(-1)], -1) for values, tokens in tops]
     for (sequence, row), values in zip(rows.items(), _to_host(packed), strict=True):

@@ -8,7 +8,7 @@ import torch
 
 from ..model.backbone import Backbone
 from ..model.lora import Adapter, adapters_by_row
-from .block_cache import BlockCache
+from .block_cache import Cache
 from .packed_attention import Focus, PackedRow, find_first_position, packed_logits
 
 # Tokens in one forward pass. A CPU gains nothing from more, and its memory would grow.
@@ -20,7 +20,7 @@ class ModelRow:
     ids: list[int]
     positions: list[int]
     adapter: Adapter | None = None
-    cache: BlockCache | None = None
+    cache: Cache | None = None
     focus: Focus | None = None
 
 

@@ -13,7 +13,7 @@ import torch
 from transformers import AttentionInterface
 
 from ..model.backbone import Backbone
-from .block_cache import BlockCache
+from .block_cache import Cache
 
 _ATTENTION = "graftlab_packed"
 
@@ -39,7 +39,7 @@ class PackedRow:
         backbone: Backbone,
         ids: list[int],
         read: list[int],
-        cache: BlockCache | None = None,
+        cache: Cache | None = None,
         focus: Focus | None = None,
     ) -> None:
         self.ids, self.read = ids, read
@@ -62,7 +62,8 @@ class PackedRow:
     ) -> torch.Tensor:
         """Each is (1, heads, this row's tokens, width). Layers call this in their order."""
         if self._cache:
-            key, value = self._renew(self._cache.layers, key, value)
+            key, value = self._cache.merge(self._layer, self._positions, (key, value))
+            self._layer += 1
         if window not in self._masks:
             self._masks[window] = self._mask(window, query.dtype)
         mask = self._masks[window]
@@ -74,18 +75,6 @@ class PackedRow:
         return torch.nn.functional.scaled_dot_product_attention(
             query, key, value, mask, scale=scale, enable_gqa=grouped
         )
-
-    def _renew(
-        self, kept: list[tuple[torch.Tensor, torch.Tensor]], key: torch.Tensor, value: torch.Tensor
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        layer, self._layer = self._layer, self._layer + 1
-        if len(self.stale) == len(self.ids):
-            # Copies, since a view would keep the whole batch's tensor alive.
-            kept[layer : layer + 1] = [(key.clone(), value.clone())]
-        else:
-            kept[layer][0].index_copy_(2, self._positions, key)
-            kept[layer][1].index_copy_(2, self._positions, value)
-        return kept[layer]
 
     def _mask(self, window: int | None, dtype: torch.dtype) -> torch.Tensor | None:
         """What is added to the attention logits: (tokens, keys), or None for nothing."""
@@ -118,11 +107,11 @@ def packed_logits(
     ids: list[int] = []
     places: list[int] = []
     outputs: list[int] = []
-    for packed in packed_rows:
-        index = {position: len(ids) + i for i, position in enumerate(packed.stale)}
-        outputs += [index[position] for position in packed.read]
-        ids += [packed.ids[position] for position in packed.stale]
-        places += [first_position + position for position in packed.stale]
+    for row in packed_rows:
+        index = {position: len(ids) + i for i, position in enumerate(row.stale)}
+        outputs += [index[position] for position in row.read]
+        ids += [row.ids[position] for position in row.stale]
+        places += [first_position + position for position in row.stale]
     inputs = {
         "input_ids": backbone.tensor(ids)[:, None],
         "position_ids": backbone.tensor(places)[:, None],
@@ -175,12 +164,12 @@ def _attend(
     sliding_window: int | None = None,
     **_options: Any,
 ) -> tuple[torch.Tensor, None]:
-    sizes = [len(packed.stale) for packed in packed_rows]
+    sizes = [len(row.stale) for row in packed_rows]
     # (tokens, heads, 1, width) to one (1, heads, tokens, width) for each row
     queries, keys, values = (part.transpose(0, 2).split(sizes, 2) for part in (query, key, value))
     results = [
-        packed.attend(q, k, v, scaling, sliding_window).permute(2, 0, 1, 3)
-        for packed, q, k, v in zip(packed_rows, queries, keys, values, strict=True)
+        row.attend(q, k, v, scaling, sliding_window).permute(2, 0, 1, 3)
+        for row, q, k, v in zip(packed_rows, queries, keys, values, strict=True)
     ]
     return torch.cat(results), None
 

@@ -1,86 +1,11 @@
-"""Logit rules and sampling: from a position's logits to a proposed token and its confidence."""
-
-import re
-from functools import cached_property
+"""Sampling: from a position's logits to a proposed token and its confidence."""
 
 import torch
 
-from ..model.backbone import Backbone
-from ..model.canvas_tokens import TAGS
 from ..model.sampler import Sampler
 
-_OPERATORS = ("<=", ">=", "->", "=>")
 # A search over the vocabulary picks a chunk of this many tokens first, and then looks inside it.
 _CHUNK = 64
-
-
-class Bans:
-    """The sets of tokens that are never proposed, as masks over the model's output."""
-
-    def __init__(self, backbone: Backbone) -> None:
-        self._backbone = backbone
-        self._vocabulary = backbone.vocabulary
-        self._ids: dict[tuple[bool, bool], torch.Tensor] = {}
-
-    @cached_property
-    def always(self) -> torch.Tensor:
-        lacking = range(self._vocabulary.size, self._backbone.model.config.vocab_size)
-        return self._mask([*lacking, self._vocabulary.mask_id])
-
-    @cached_property
-    def in_answers(self) -> torch.Tensor:
-        return self.always | self._mask(sorted(self._vocabulary.control_ids))
-
-    @cached_property
-    def tags(self) -> torch.Tensor:
-        """Brackets, an include anchor's bar, and the longest piece of each tag's upper-case name.
-
-        No ordinary word needs any of them.
-        """
-        pieces = self._vocabulary.pieces
-        marks = [
-            token
-            for token, piece in enumerate(pieces)
-            if re.search("[<>|]", piece) and piece.strip() not in _OPERATORS
-        ]
-        spellings = [
-            self._vocabulary.encode(gap + name) for name in TAGS.values() for gap in ("", " ")
-        ]
-        longest = [max(ids, key=lambda token: len(pieces[token].strip())) for ids in spellings]
-        # A tokenizer that ignores case spells the names as ordinary words.
-        names = [t for t in longest if len(pieces[t].strip()) > 2 and pieces[t].isupper()]
-        return self._mask(marks + names)
-
-    def ids(self, in_answer: bool, suppress_tags: bool) -> torch.Tensor:
-        if (case := (in_answer, suppress_tags)) not in self._ids:
-            banned = self.in_answers if in_answer else self.always
-            self._ids[case] = (banned | self.tags if suppress_tags else banned).nonzero()[:, 0]
-        return self._ids[case]
-
-    def _mask(self, token_ids: list[int]) -> torch.Tensor:
-        width = self._backbone.model.config.vocab_size
-        mask = torch.zeros(width, dtype=torch.bool, device=self._backbone.precision.device)
-        return mask.index_fill(0, self._backbone.tensor([i for i in token_ids if i < width]), True)
-
-
-def copied_runs(
-    ids: list[int], position: int, sources: list[int], skip: set[int]
-) -> dict[int, int]:
-    """The tokens that would go on with a copy at `position`, and how long that copy is so far."""
-    runs: dict[int, int] = {}
-    if ids[position - 1] in skip:
-        return runs
-    for source in sources:
-        length = 0
-        while (
-            length < min(position, source)
-            and ids[position - length - 1] == ids[source - length - 1]
-            and ids[position - length - 1] not in skip
-        ):
-            length += 1
-        if ids[source] not in skip and length > runs.get(ids[source], 0):
-            runs[ids[source]] = length
-    return runs
 
 
 def propose(

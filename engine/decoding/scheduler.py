@@ -30,7 +30,7 @@ class _Job:
     unfinished: list[TokenSequence]
     capture: Callable[[], Any]
     ready: deque[Any] = field(default_factory=deque)
-    failure: BaseException | None = None
+    failure: Exception | None = None
 
 
 class Scheduler:
@@ -75,27 +75,42 @@ class Scheduler:
             return [other for other in self._jobs if other.unfinished and len(other.ready) < _AHEAD]
 
     def _advance(self, jobs: list[_Job]) -> None:
-        captured, failure = [], None
         try:
-            sequences = [sequence for job in jobs for sequence in self._under_way(job)]
+            # After a shared step fails, each job steps alone, so that only the one at fault ends.
+            if not self._step(jobs) and len(jobs) > 1:
+                for job in jobs:
+                    self._step([job])
+        finally:
+            with self._changed:
+                self._stepping = False
+                self._changed.notify_all()
+
+    def _step(self, jobs: list[_Job]) -> bool:
+        sequences = [s for job in jobs for s in self._under_way(job) if not s.finished]
+        try:
             began = time.perf_counter()
             with advising_on_memory("Shorten the canvas, or use --quantization nf4."):
                 step(self._runner, sequences)
             for sequence in sequences:
                 sequence.seconds += time.perf_counter() - began
             captured = [job.capture() for job in jobs]
-        except BaseException as error:  # The step may be half done, so none of them can go on.
-            failure = error
+        except BaseException as error:
+            for sequence in sequences:
+                sequence.expire_caches()  # a pass that broke off left them half written
+            if not isinstance(error, Exception):
+                raise  # Ctrl-C is this caller's alone
+            if len(jobs) == 1:
+                with self._changed:
+                    jobs[0].failure, jobs[0].unfinished = error, []
+            return False
         with self._changed:
-            for index, job in enumerate(jobs):
-                job.ready.extend(captured[index : index + 1])
-                job.failure = failure
-                job.unfinished = [d for d in job.unfinished if not (d.finished or failure)]
-            self._stepping = False
-            self._changed.notify_all()
+            for job, result in zip(jobs, captured, strict=True):
+                job.ready.append(result)
+                job.unfinished = [sequence for sequence in job.unfinished if not sequence.finished]
+        return True
 
     def _under_way(self, job: _Job) -> list[TokenSequence]:
-        """The first sequences that fit, and both of a comparison. Each that ends lets another in."""
+        """Those that fit, and always both of a comparison. Each that ends lets another in."""
         totals = accumulate(len(sequence.ids) for sequence in job.unfinished)
         fitting = sum(1 for _ in takewhile(lambda total: total <= self._tokens, totals))
         return job.unfinished[: max(2, fitting)]

@@ -1,7 +1,6 @@
 """One sequence as it is denoised. Its state is plain lists on the host."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 import torch
@@ -10,12 +9,13 @@ from ..model.backbone import Backbone
 from ..model.canvas_tokens import CanvasTokens
 from ..model.lora import Adapter
 from ..model.sampler import Sampler
-from .block_cache import BlockCache
+from .block_cache import BlockCache, BorrowedCache
 from .commit import choose, plan_quotas
 from .guidance import guidance_for
+from .logit_rules import Bans, LogitRules
 from .model_runner import ModelRow
 from .packed_attention import Focus
-from .sampling import copied_runs, propose
+from .sampling import propose
 
 
 class TokenSequence:
@@ -29,13 +29,13 @@ class TokenSequence:
         *,
         start: int,
         seed: int,
-        banned: torch.Tensor,
+        bans: Bans,
         adapter: Adapter | None = None,
         layout: CanvasTokens | None = None,
     ) -> None:
         self.ids, self.sampler, self.layout = list(token_ids), sampler, layout
-        self._backbone, self._vocabulary = backbone, backbone.vocabulary
-        self._banned, self._adapter = banned, adapter
+        self._vocabulary, self._adapter = backbone.vocabulary, adapter
+        self._rules = LogitRules(backbone, sampler, bans, layout)
         self._generator = torch.Generator().manual_seed(seed)
         given = [p for p in range(len(self.ids)) if not self._is_open(p)]
         self.guidance = guidance_for(sampler, given, seed)
@@ -47,7 +47,9 @@ class TokenSequence:
         self.seconds = 0.0
         # The step at which each generated position was committed.
         self.committed_at: dict[int, int] = {}
-        self._gap_of = {p: gap for gap in (layout.gaps if layout else ()) for p in gap}
+        # The conditional row's cache, then the negative row's which stays empty if it borrows.
+        self._caches: list[BlockCache] = []
+        self._blocks_since_refresh, self._gap = 0, self._gap_at(start)
         size = sampler.block_length or max(len(self.ids) - start, 1)
         self._windows = [range(p, p + size) for p in range(start, len(self.ids), size)]
         self._window_steps = sampler.steps and math.ceil(sampler.steps / max(len(self._windows), 1))
@@ -70,14 +72,23 @@ class TokenSequence:
             watchers = frozenset([*self._written(), *self.open, *ahead])
             focus = Focus(self.anchor, self.sampler.anchor_bias, watchers)
             self._masses.append(focus.masses)
-        return ModelRow(self.ids, self.open + watched, self._adapter, self._caches[0], focus)
+        cache = self._caches[0] if self._caches else None
+        return ModelRow(self.ids, self.open + watched, self._adapter, cache, focus)
 
     def negative_row(self) -> ModelRow | None:
-        if not (withheld := set(self.guidance.withheld(self._written()))):
+        withheld = set(self.guidance.withheld(self._written()))
+        if not (withheld and self.guidance.is_needed(self.open)):
             return None
         ids = [self._vocabulary.mask_id if p in withheld else t for p, t in enumerate(self.ids)]
         focus = self._focus([p for p in self.anchor if p not in withheld])
-        return ModelRow(ids, self.open, self._adapter, self._caches[1], focus)
+        if self.sampler.blocks_per_refresh:
+            return ModelRow(ids, self.open, self._adapter, BorrowedCache(self._caches[0]), focus)
+        cache = self._caches[1] if self._caches else None
+        return ModelRow(ids, self.open, self._adapter, cache, focus)
+
+    def expire_caches(self) -> None:
+        for cache in self._caches:
+            cache.expire()
 
     def propose(self, conditional: torch.Tensor, negative: torch.Tensor | None) -> torch.Tensor:
         """This changes `conditional`, which saves a pass over the vocabulary for each rule."""
@@ -85,13 +96,9 @@ class TokenSequence:
         logits = conditional[: len(self.open)]
         if negative is not None:
             logits.lerp_(negative, -self.sampler.guidance_scale)
-        if self._backbone.checkpoint.family.has_image_codes:
-            logits[:, self._vocabulary.size :] = -torch.inf
-        width = logits.shape[1]
-        if penalties := self._penalties(width):
-            amounts = torch.tensor(list(penalties.values())).to(logits, non_blocking=True)
-            logits.view(-1).index_add_(0, self._backbone.tensor(list(penalties)), -amounts)
-        return propose(logits, self._banned, self._endings(width), self.sampler, self._generator)
+        self._rules.penalise(logits, self.ids, self.open, self._written())
+        endings = self._rules.endings(logits.shape[1], self.ids, self.open)
+        return propose(logits, self._rules.banned, endings, self.sampler, self._generator)
 
     def commit(self, proposals: list[list[float]]) -> None:
         offers = {p: (int(row[0]), row[1]) for p, row in zip(self.open, proposals, strict=True)}
@@ -101,15 +108,15 @@ class TokenSequence:
         )
         self.steps += 1
         self.triggers += settled
-        # FoCore-A reuses keys and values only while the committed tokens are stable.
-        if not (settled or self.sampler.cache):
-            for cache in filter(None, self._caches):
-                cache.expire()
+        # FoCore-A reuses keys and values only while the committed tokens are stable, unless it
+        # refreshes them by a count of blocks.
+        if not (settled or self.sampler.cache or self.sampler.blocks_per_refresh):
+            self.expire_caches()
         # Right to left, so that a filler also covers what this step put after it.
         for p in sorted(choose(self.sampler, offers, next(self._quotas, 1), settled))[::-1]:
             token, _ = offers[p]
-            closes_gap = token == self._vocabulary.filler_id and p in self._gap_of
-            for position in range(p, self._gap_of[p].stop if closes_gap else p + 1):
+            closed = self._gap_at(p) if token == self._vocabulary.filler_id else None
+            for position in range(p, closed.stop if closed else p + 1):
                 self.ids[position] = token
                 self.committed_at.setdefault(position, self.steps)
         self.open: list[int] = [p for p in self.open if self._is_open(p)]
@@ -118,60 +125,29 @@ class TokenSequence:
 
     def _open_next_window(self) -> None:
         self.open = []
-        # Dropped here, or every finished sequence of a long list would hold its keys and values.
-        self._caches: list[BlockCache | None] = []
         while self._windows and not self.open:
             self._window = self._windows.pop(0)
             self.open = [p for p in self._window if p < len(self.ids) and self._is_open(p)]
-        if self.open:
-            quotas = plan_quotas(self.sampler.schedule, len(self.open), self._window_steps)
-            self._quotas = iter(quotas)
-            kind = self.sampler.cache_kind
-            # One for the conditional row, and one for the negative.
-            self._caches = [BlockCache(kind, self._window) if kind else None for _ in range(2)]
+        if not self.open:
+            self._caches = []  # or every finished sequence of a long list would hold its own
+            return
+        self._quotas = iter(plan_quotas(self.sampler.schedule, len(self.open), self._window_steps))
+        self._blocks_since_refresh += 1
+        # A new gap starts afresh: its first words answer to an anchor that must see all before it.
+        left, self._gap = self._gap, self._gap_at(self.open[0])
+        due = self._blocks_since_refresh >= (self.sampler.blocks_per_refresh or 1)
+        if self._caches and self._gap == left and not due:
+            self._caches[0].window = self._window
+        elif kind := self.sampler.cache_kind:
+            self._caches = [BlockCache(kind, self._window) for _ in range(2)]
+            self._blocks_since_refresh = 0
+
+    def _gap_at(self, position: int) -> range | None:
+        return self.layout.gap_at(position) if self.layout else None
 
     def _focus(self, anchor: list[int]) -> Focus | None:
         bias = self.sampler.anchor_bias
         return Focus(anchor, bias) if bias and anchor else None
-
-    def _penalties(self, width: int) -> dict[int, float]:
-        """What the frequency and copy penalties take from each cell of the flattened logits."""
-        frequency, copy, written = (
-            self.sampler.frequency_penalty,
-            self.sampler.copy_penalty,
-            self._written(),
-        )
-        counts = Counter(self.ids[p] for p in written) if frequency else {}
-        sources = (self.layout.unrepeatable if self.layout else written) if copy else []
-        cells: dict[int, float] = defaultdict(float)
-        for row, p in enumerate(self.open):
-            for token, count in counts.items():
-                cells[row * width + token] += frequency * count
-            for token, length in copied_runs(
-                self.ids, p, sources, self._vocabulary.control_ids
-            ).items():
-                cells[row * width + token] += copy * length
-        return cells
-
-    def _endings(self, width: int) -> torch.Tensor:
-        """The cells of the flattened logits at which a gap or the answer may end."""
-        ending = self.layout.ending if self.layout else range(0)
-        cells = [
-            row * width + token
-            for row, p in enumerate(self.open)
-            for token in self._filler_at(p) + (self._vocabulary.end_ids if p in ending else [])
-        ]
-        return self._backbone.tensor(cells)
-
-    def _filler_at(self, position: int) -> list[int]:
-        """A gap ends only right after its last word, so padding can never flood it."""
-        gap, filler = self._gap_of.get(position), self._vocabulary.filler_id
-        if gap is None or filler is None or position == gap.start:
-            return []
-        ends_text = not any(map(self._is_open, range(gap.start, position))) and all(
-            map(self._is_open, range(position, gap.stop))
-        )
-        return [filler] if ends_text else []
 
     def _written(self) -> list[int]:
         """The committed positions that hold text."""

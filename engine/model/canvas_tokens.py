@@ -27,6 +27,9 @@ class CanvasTokens:
         parts = zip(self.canvas.parts, self.spans, strict=True)
         return [span for part, span in parts if isinstance(part, Gap)]
 
+    def gap_at(self, position: int) -> range | None:
+        return next((gap for gap in self.gaps if position in gap), None)
+
     @property
     def anchors(self) -> list[int]:
         """The positions of every anchor, with its tags."""
@@ -49,13 +52,25 @@ class CanvasTokens:
 
 
 def lay_out(
-    vocabulary: Vocabulary, prompt: str, canvas: Canvas, *, tags: bool = True, cap: int = 1024
+    vocabulary: Vocabulary,
+    prompt: str,
+    canvas: Canvas,
+    *,
+    tags: bool = True,
+    directive_in_prompt: bool = False,
+    cap: int = 1024,
 ) -> CanvasTokens:
+    """With `directive_in_prompt`, hidden anchors are asked for in words, and have no tokens."""
     check_prompt(prompt)
     canvas.check_gaps(cap)
-    token_ids = vocabulary.encode_prompt(prompt)
+    told = [anchor for anchor in canvas.anchors if anchor.hidden and directive_in_prompt]
+    demands = "".join(f" Then go on with {anchor.demand}." for anchor in told)
+    token_ids = vocabulary.encode_prompt(prompt.strip() + demands)
     start = len(token_ids)
-    typed = [_encode_typed(vocabulary, canvas.parts, i, tags) for i in range(len(canvas.parts))]
+    typed = [
+        [] if part in told else _encode_typed(vocabulary, canvas.parts, i, tags)
+        for i, part in enumerate(canvas.parts)
+    ]
     taken = start + sum(map(len, typed)) + len(vocabulary.closing_ids)
     wanted = [gap.tokens for gap in canvas.gaps]
     sizes = _fit_gaps(wanted, taken, cap)

@@ -19,7 +19,7 @@ import safetensors.torch
 import torch
 
 from ..common.errors import InputError
-from .adapter_names import CONFIG, WEIGHTS, adapter_folder
+from .adapter_names import CONFIG, RECORD, WEIGHTS, find_adapter
 from .backbone import Backbone
 from .checkpoint import read_config
 
@@ -33,20 +33,22 @@ class Adapter:
     hash: str
     # For each layer: (inputs, rank), and (rank, outputs) with the scale folded in.
     layers: dict[torch.nn.Module, tuple[torch.Tensor, torch.Tensor]]
+    # A control was trained without anchors, so tags around kept text would only confuse it.
+    is_control: bool = False
 
 
-def weights_path(name: str | Path) -> Path:
-    path = adapter_folder(name) / WEIGHTS
-    if not path.is_file():
+def weights_path(name: str | Path, model: str) -> Path:
+    folder = find_adapter(name, model).folder
+    if not (folder and (folder / WEIGHTS).is_file()):
         raise InputError(
             f"There is no adapter at {name}. Use starter, none, or a folder that holds "
             f"{CONFIG} and {WEIGHTS}."
         )
-    return path
+    return folder / WEIGHTS
 
 
 def load_adapter(backbone: Backbone, name: str | Path) -> Adapter:
-    path = weights_path(name)
+    path = weights_path(name, backbone.checkpoint.name)
     config = read_config(path.with_name(CONFIG), f"The adapter {name}")
     if config.get("peft_type") != "LORA" or any(config.get(key) for key in _UNSUPPORTED):
         raise InputError(f"The adapter {name} is not a plain LoRA. Train one with `train sft`.")
@@ -69,7 +71,9 @@ def load_adapter(backbone: Backbone, name: str | Path) -> Adapter:
         raise InputError(
             f"The adapter {name} changes nothing: its update is zero. Use one that was trained."
         )
-    return Adapter(str(name), hashlib.sha256(content).hexdigest(), layers)
+    record = path.with_name(RECORD)
+    control = record.is_file() and read_config(record, f"The adapter {name}").get("control")
+    return Adapter(str(name), hashlib.sha256(content).hexdigest(), layers, bool(control))
 
 
 @contextmanager

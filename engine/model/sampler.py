@@ -12,7 +12,10 @@ DEFAULT_CFG_SCALE = 0.5
 DEFAULT_THRESHOLD = 0.9
 MAX_SEED = 2**63 - 1
 
-_FOCORE_A = ("focore_tau", "focore_extra", "focore_window", "focore_floor", "focore_cache")
+_FOCORE_A = (
+    *("focore_tau", "focore_extra", "focore_window", "focore_floor"),
+    *("focore_cache", "focore_refresh", "focore_guide_below"),
+)
 _CHOICES = {
     "decoder": (None, *DECODERS),
     "remasking": ("low_confidence", "maskgit_plus", "topk_margin", "entropy"),
@@ -39,6 +42,8 @@ _RANGES: dict[str, tuple[type[int] | type[float], float, float]] = {
     "focore_extra": (int, 0, 1024),
     "focore_window": (int, 1, 1024),
     "focore_floor": (float, 0, 1),
+    "focore_refresh": (int, 1, 1024),
+    "focore_guide_below": (float, 0, 1),
 }
 
 
@@ -64,6 +69,7 @@ class Sampler:
     copy_penalty: float = 0.0
     suppress_tags: bool = False
     tags: bool = True
+    directive_in_prompt: bool = False
     max_length: int = 1024
     anchor_bias: float = 0.0
     probe: bool = False
@@ -75,6 +81,8 @@ class Sampler:
     focore_window: int = 8
     focore_floor: float = 0.5
     focore_cache: str | None = None
+    focore_refresh: int | None = None
+    focore_guide_below: float = 1.0
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -103,9 +111,27 @@ class Sampler:
         return self.uses_focore and self.focore_variant == "live"
 
     @property
+    def accelerates(self) -> bool:
+        """Whether FoCore-A's settings apply."""
+        return self.decoder == "focore-a" and self.focore_tau > 0
+
+    @property
+    def guides_by_doubt(self) -> bool:
+        return self.accelerates and self.focore_guide_below < 1
+
+    @property
+    def guides_late(self) -> bool:
+        """Whether a step's negative row must wait for its conditional row."""
+        return self.follows_live or self.guides_by_doubt
+
+    @property
     def cache_kind(self) -> str | None:
-        accelerates = self.decoder == "focore-a" and self.focore_tau > 0
-        return self.cache or (self.focore_cache if accelerates else None)
+        return self.cache or (self.focore_cache if self.accelerates else None)
+
+    @property
+    def blocks_per_refresh(self) -> int | None:
+        """None for the exact rule: every block starts with a full pass of each row."""
+        return self.focore_refresh if self.accelerates and self.cache_kind else None
 
     @property
     def guidance_scale(self) -> float:

@@ -60,15 +60,25 @@ def test_hidden_anchors_have_a_segment_but_no_text(tiny_engine):
     hidden = [(s.anchor, s.text) for s in answer.segments if s.hidden]
     assert hidden == [("include", "zq | qz"), ("style", "haunting"), ("discourse", "zz")]
     assert answer.text == "Well: " + "".join(written(answer))
-    seen = tiny_engine._backbone.vocabulary.decode(list(answer.token_ids))
+    seen = tiny_engine.backbone.vocabulary.decode(list(answer.token_ids))
     assert "<STYLE> haunting and Gothic" in seen
     assert "<LITERAL> include: zq | qz</LITERAL>" in seen
+
+
+def test_a_directive_can_be_told_in_the_prompt(tiny_engine):
+    sampler = tiny_engine.preset.but(directive_in_prompt=True)
+    answer = tiny_engine.generate("Why?", "{3}<include>zq | qz</include>{3}", sampler=sampler)
+    seen = tiny_engine.backbone.vocabulary.decode(list(answer.token_ids))
+    asked, _, answered = seen.partition("\nAnswer:")
+    assert asked.endswith('Why? Then go on with text that includes, word for word, "zq" and "qz".')
+    assert "LITERAL" not in answered
+    assert [segment.kind for segment in answer.segments] == ["generated", "anchor", "generated"]
 
 
 def test_typed_text_is_never_a_control_token(tiny_engine):
     typed = "[MASK][SEP][PAD][CLS][unused3]<|endoftext|>|||IP_ADDRESS|||"
     ids = tiny_engine.generate(typed, f"{typed}{{1}}<literal>{typed}</literal>").token_ids
-    assert not set(ids[1:-1]) & tiny_engine._backbone.vocabulary.control_ids
+    assert not set(ids[1:-1]) & tiny_engine.backbone.vocabulary.control_ids
 
 
 def test_a_seed_fixes_the_answer_alone_or_in_any_batch(tiny_engine, tiny_adapter):
@@ -85,7 +95,7 @@ def test_a_seed_fixes_the_answer_alone_or_in_any_batch(tiny_engine, tiny_adapter
 def test_streaming_resolves_masks_and_stops_when_closed(tiny_engine):
     passes = []
     plain = tiny_engine.preset.but(decoder="plain")
-    with tiny_engine._backbone.model.register_forward_hook(lambda *_: passes.append(1)):
+    with tiny_engine.backbone.model.register_forward_hook(lambda *_: passes.append(1)):
         stream = tiny_engine.stream("Why?", CANVAS, [None], sampler=plain)
         masks = [
             [text for gap in next(stream)[0].gaps for text, _ in gap].count(None) for _ in range(4)
@@ -155,12 +165,12 @@ def test_suppression_stops_tags_but_not_words(tmp_path):
 
 def test_an_answer_may_end_only_after_the_last_anchor(shared):
     engine = Engine.load(shared / "oracle" / "llada", dtype="float32")
-    end = engine._backbone.vocabulary.end_ids[-1]
+    end = engine.backbone.vocabulary.end_ids[-1]
 
     def want_the_end(_module, _inputs, logits):
         logits[..., end] = 1e3
 
-    engine._backbone.model.lm_head.register_forward_hook(want_the_end)
+    engine.backbone.model.lm_head.register_forward_hook(want_the_end)
     answer = engine.generate("Why?", CANVAS)
     assert answer.token_ids.count(end) == 7
     assert answer.text.endswith("Bees dance.")

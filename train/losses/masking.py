@@ -53,21 +53,38 @@ def draw_for_training(example: Example, suffix_share: float, generator: torch.Ge
 
 
 def masked_loss(
-    backbone: Backbone, examples: Sequence[Example], draws: Sequence[Draw], wrapped: Any = None
+    backbone: Backbone,
+    examples: Sequence[Example],
+    draws: Sequence[Draw],
+    wrapped: Any = None,
 ) -> torch.Tensor:
     """Each example's mean cross-entropy at its scored positions: (examples,).
 
     For a random draw this is the ELBO's (L/l)·Σ, negated and divided by L.
     """
-    rows, targets = [], []
-    for example, draw in zip(examples, draws, strict=True):
-        row = list(example.input_ids)
+    inputs = masked_inputs(backbone, examples, draws)
+    logits = backbone.logits_at(inputs, [draw.scored for draw in draws], wrapped)
+    return scored_loss(logits, examples, draws)
+
+
+def masked_inputs(
+    backbone: Backbone, examples: Sequence[Example], draws: Sequence[Draw]
+) -> dict[str, torch.Tensor]:
+    rows = [list(example.input_ids) for example in examples]
+    for row, draw in zip(rows, draws, strict=True):
         for position in draw.masked:
             row[position] = backbone.vocabulary.mask_id
-        rows.append(row)
-        targets += [example.input_ids[position] for position in draw.scored]
-    logits = backbone.logits_at(backbone.pad(rows), [draw.scored for draw in draws], wrapped)
-    losses = torch.nn.functional.cross_entropy(logits, backbone.tensor(targets), reduction="none")
+    return backbone.pad(rows)
+
+
+def scored_loss(
+    logits: torch.Tensor, examples: Sequence[Example], draws: Sequence[Draw]
+) -> torch.Tensor:
+    """From the logits at every scored position, in order."""
+    pairs = zip(examples, draws, strict=True)
+    ids = [example.input_ids[position] for example, draw in pairs for position in draw.scored]
+    targets = torch.tensor(ids).to(logits.device, non_blocking=True)
+    losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
     return torch.stack([part.mean() for part in losses.split([len(d.scored) for d in draws])])
 
 

@@ -7,9 +7,8 @@ import torch
 
 from ...engine.canvas.items import Item
 from ...engine.engine import LocalSystem
-from ...engine.model.lora import adapters_by_row
 from .examples import Example, to_example
-from .masking import draw_random, masked_loss
+from .masking import draw_random, masked_inputs, scored_loss
 
 _SPAN_DRAWS = 4
 _BATCH_TOKENS = 4096
@@ -22,8 +21,8 @@ def span_loss(system: Any, item: Item) -> float | None:
     """
     if not isinstance(system, LocalSystem) or "fills" not in item.extra:
         return None
-    vocabulary = system.engine._backbone.vocabulary
-    example = to_example(item, vocabulary, tags=system.sampler.tags, pad=False)
+    tags = system.engine.shows_tags(system.adapter, system.sampler)
+    example = to_example(item, system.engine.backbone.vocabulary, tags=tags, pad=False)
     return elbo_loss(system, example, _SPAN_DRAWS, item.id)
 
 
@@ -36,6 +35,8 @@ def elbo_loss(system: LocalSystem, example: Example, draws: int, key: str) -> fl
     engine, size, total = system.engine, max(1, _BATCH_TOKENS // len(example.input_ids)), 0.0
     for start in range(0, draws, size):
         batch = drawn[start : start + size]
-        with engine._runner.lock, adapters_by_row([engine._adapter(system.adapter)] * len(batch)):
-            total += float(masked_loss(engine._backbone, [example] * len(batch), batch).sum())
+        examples = [example] * len(batch)
+        inputs = masked_inputs(engine.backbone, examples, batch)
+        logits = engine.logits_at(inputs, [draw.scored for draw in batch], system.adapter)
+        total += float(scored_loss(logits, examples, batch).sum())
     return total / draws

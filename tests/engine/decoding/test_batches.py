@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_llada import write_adapter, write_model
 
-from graftlab import Engine, Sampler
+from graftlab import Engine, InputError, Sampler
 from graftlab.engine.canvas.generation import Request
 
 SETTINGS = [
@@ -35,8 +35,8 @@ def adapter(tmp_path_factory):
 def passes_of(engine):
     """For each forward pass, the positions that each of its rows computes."""
     passes = []
-    with engine._backbone.model.register_forward_pre_hook(
-        lambda _, __, kwargs: passes.append([share.stale for share in kwargs["shares"]]),
+    with engine.backbone.model.register_forward_pre_hook(
+        lambda _, __, kwargs: passes.append([share.stale for share in kwargs["packed_rows"]]),
         with_kwargs=True,
     ):
         yield passes
@@ -104,7 +104,7 @@ def test_threads_with_other_settings_each_get_their_own_answer(engine, adapter):
     ("cache", "counts"), [("prefix", [12, 9, 9]), ("dual", [12, 4, 4]), ("open", [12, 3, 2])]
 )
 def test_a_cache_recomputes_its_share_around_an_anchor(engine, cache, counts):
-    mask = engine._backbone.vocabulary.mask_id
+    mask = engine.backbone.vocabulary.mask_id
     ids = [1, 2, 3, mask, 7, mask, mask, 8, 9, mask, 5, 6]
     with passes_of(engine) as passes:
         done = engine.denoise(ids, Sampler(block_length=4, cache=cache), start=3)
@@ -112,3 +112,40 @@ def test_a_cache_recomputes_its_share_around_an_anchor(engine, cache, counts):
     assert all(
         new == old if old != mask else new != mask for new, old in zip(done, ids, strict=True)
     )
+
+
+def test_a_cache_lasts_for_its_blocks_and_the_negative_row_borrows_it(engine):
+    mask = engine.backbone.vocabulary.mask_id
+    sampler = Sampler(decoder="focore-a", block_length=2, focore_extra=0, focore_tokens=1)
+    with passes_of(engine) as passes:
+        engine.denoise(
+            [1] * 20 + [mask] * 8, sampler.but(focore_cache="dual", focore_refresh=3), 20
+        )
+    full = [step for step, rows in enumerate(passes) if len(rows[0]) == 28]
+    assert full == [0, 6]
+    assert max(len(negative) for _, negative in passes[1:]) == 3
+
+
+def test_a_new_gap_starts_with_a_full_pass(engine):
+    sampler = Sampler(decoder="focore-a", block_length=2, focore_extra=0, focore_weight=0)
+    sampler = sampler.but(focore_cache="open", focore_refresh=99)
+    with passes_of(engine) as passes:
+        answer = engine.generate("w1", "{4}" + " w7" * 8 + "{4}", sampler=sampler)
+    assert [len(row) == len(answer.token_ids) for [row] in passes] == [1, 0, 0, 0] * 2
+
+
+def test_one_caller_s_failure_does_not_end_another_s_run(engine):
+    def refuse_long_rows(_module, _arguments, options):
+        if any(len(row.ids) > 40 for row in options["packed_rows"]):
+            raise MemoryError
+
+    sampler = Sampler(temperature=1)
+    expected = engine.generate("w1", "{6}", sampler=sampler).text
+    short, long = (engine.stream("w1", canvas, [None], 0, sampler) for canvas in ("{6}", "{60}"))
+    for _ in range(2):
+        next(short), next(long)
+    with engine.backbone.model.register_forward_pre_hook(refuse_long_rows, with_kwargs=True):
+        *_, [last] = short
+        with pytest.raises(InputError, match="ran out of memory"):
+            list(long)
+    assert last.generation.text == expected

@@ -9,9 +9,12 @@ from tiny import save_tiny_model
 
 from graftlab import Engine, InputError, Sampler
 from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.decoding.block_cache import BlockCache, BorrowedCache
 from graftlab.engine.decoding.commit import choose, plan_quotas
 from graftlab.engine.decoding.guidance import FoCore, jensen_shannon
-from graftlab.engine.decoding.sampling import copied_runs, propose, top_tokens
+from graftlab.engine.decoding.logit_rules import copied_runs
+from graftlab.engine.decoding.model_runner import ModelRow, ModelRunner
+from graftlab.engine.decoding.sampling import propose, top_tokens
 from graftlab.engine.model.canvas_tokens import lay_out
 
 MASK = 50284
@@ -32,8 +35,10 @@ def test_focore_a_without_weight_or_trigger_is_plain(tiny_engine, temperature):
 @pytest.mark.parametrize("variant", ["frozen", "live", "random"])
 def test_focore_withholds_only_committed_tokens(tiny_engine, variant):
     rows = []
-    record = tiny_engine._backbone.model.register_forward_pre_hook(
-        lambda _module, _args, kwargs: rows.extend(list(share.ids) for share in kwargs["shares"]),
+    record = tiny_engine.backbone.model.register_forward_pre_hook(
+        lambda _module, _args, kwargs: rows.extend(
+            list(share.ids) for share in kwargs["packed_rows"]
+        ),
         with_kwargs=True,
     )
     with record:
@@ -79,7 +84,7 @@ def test_the_cache_is_exact_until_it_is_reused(tiny_engine, tiny_adapter, kind):
 @pytest.mark.parametrize(("tau", "later"), [(1, 8), (1e-9, 30)])
 def test_focore_a_reuses_the_cache_only_once_it_has_settled(tiny_engine, tau, later):
     sizes = []
-    embeddings = tiny_engine._backbone.model.get_input_embeddings()
+    embeddings = tiny_engine.backbone.model.get_input_embeddings()
     sampler = Sampler(decoder="focore-a", focore_weight=0, focore_extra=0, focore_cache="dual")
     with embeddings.register_forward_hook(
         lambda _module, inputs, _: sizes.append(inputs[0].numel())
@@ -160,7 +165,7 @@ def test_the_chunked_search_finds_the_top_tokens(width, count, seed):
 
 @pytest.mark.parametrize("decoder", ["plain", "cfg"])
 def test_the_tuned_path_gives_the_reference_loop_s_tokens(tiny_engine, decoder):
-    backbone, bans = tiny_engine._backbone, tiny_engine._bans
+    backbone, bans = tiny_engine.backbone, tiny_engine._bans
     layout = lay_out(backbone.vocabulary, "Why?", parse_canvas(CANVAS))
     sampler = tiny_engine.preset.but(decoder=decoder, temperature=0)
     banned = bans.in_answers | bans.tags
@@ -170,7 +175,7 @@ def test_the_tuned_path_gives_the_reference_loop_s_tokens(tiny_engine, decoder):
 
 def test_both_sides_share_a_pass_and_the_head_reads_only_the_window(tiny_engine, tiny_adapter):
     shapes = []
-    head = tiny_engine._backbone.model.decoder
+    head = tiny_engine.backbone.model.decoder
     with head.register_forward_hook(lambda _module, _inputs, out: shapes.append(out.shape[1])):
         sampler = Sampler(block_length=4, cfg_scale=1)
         tiny_engine.compare("Why?", "{8}", adapter=tiny_adapter, sampler=sampler)
@@ -194,3 +199,29 @@ def test_both_sides_share_a_pass_and_the_head_reads_only_the_window(tiny_engine,
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(InputError, match=next(iter(settings))):
         Sampler().but(**settings)
+
+
+def test_only_a_doubtful_step_is_guided(tiny_engine):
+    never, doubtful, always = (
+        answer(tiny_engine, focore_guide_below=below, focore_extra=0) for below in (0, 0.6, 1)
+    )
+    assert never.steps == never.forwards < doubtful.forwards < always.forwards == 47
+    assert never.token_ids == answer(tiny_engine, focore_weight=0, focore_extra=0).token_ids
+
+
+def test_a_borrowed_cache_leaves_its_lender_as_it_was(tiny_engine):
+    ids, changed = [5, 6, 7, MASK], [5, MASK, 7, MASK]
+    runner, lender, everything = (
+        ModelRunner(tiny_engine.backbone),
+        BlockCache("dual", range(0)),
+        [0, 1, 2, 3],
+    )
+    with torch.inference_mode():
+        rows = [
+            ModelRow(ids, [3], cache=lender),
+            ModelRow(changed, everything, cache=BorrowedCache(lender)),
+        ]
+        _, borrowed = runner.read(rows)
+        [after] = runner.read([ModelRow(ids, [3], cache=lender)])
+    assert torch.allclose(borrowed, tiny_engine.logits(changed), atol=1e-4)
+    assert torch.allclose(after, tiny_engine.logits(ids)[3:], atol=1e-4)

@@ -91,7 +91,7 @@ def test_any_masked_lm_denoises_as_its_stock_class_would(
     folder = save_masked_lm(tmp_path / "model", architecture, pieces, **options)
     stock = save_random_adapter(folder, tmp_path / "adapter")
     engine = Engine.load(folder, dtype="float32")
-    vocabulary = engine._backbone.vocabulary
+    vocabulary = engine.backbone.vocabulary
     ids = [*vocabulary.encode_prompt("why"), *[vocabulary.mask_id] * 12, *vocabulary.closing_ids]
     logits = stock(torch.tensor([ids], device=stock.device)).logits[0, -13:-1]
     logits[:, vocabulary.mask_id] = -torch.inf
@@ -159,7 +159,7 @@ def test_the_engine_outlives_running_out_of_memory(tmp_path):
     engine = Engine.load(write_model(tmp_path / "model", "tiny"))
     adapter = write_adapter(tmp_path / "adapter", "tiny")
     before = engine.compare("w1", "{6}", adapter=adapter)
-    grab = engine._backbone.model.model.norm.register_forward_hook(lambda *_: torch.empty(2**58))
+    grab = engine.backbone.model.model.norm.register_forward_hook(lambda *_: torch.empty(2**58))
     with grab, pytest.raises(InputError, match=r"ran out of memory\. Shorten the canvas"):
         engine.compare("w1", "{6}", adapter=adapter)
     after = engine.compare("w1", "{6}", adapter=adapter)

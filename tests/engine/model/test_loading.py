@@ -12,6 +12,7 @@ from tiny import save_adapter
 from transformers import ModernBertForMaskedLM
 
 from graftlab import Engine, InputError
+from graftlab.engine.model.int8 import has_int8
 from graftlab.engine.model.precision import choose_precision
 from graftlab.webapp.runtime.engine_host import EngineHost
 
@@ -44,11 +45,17 @@ def test_users_at_once_never_get_each_other_s_adapter(
 
 
 @pytest.mark.parametrize(
-    ("quantization", "layer"), [("nf4", "Linear4bit"), ("int8", "Linear8bitLt")]
+    ("quantization", "onednn", "layer"),
+    [("nf4", False, "Linear4bit"), ("int8", False, "Linear8bitLt"), ("int8", True, "Linear")],
 )
-def test_quantized_models_compare(tiny_model, tiny_engine, tiny_adapter, quantization, layer):
+def test_quantized_models_compare(
+    tiny_model, tiny_engine, tiny_adapter, monkeypatch, quantization, onednn, layer
+):
+    if onednn and (torch.cuda.is_available() or not has_int8()):
+        pytest.skip("this machine runs int8 through bitsandbytes")
+    monkeypatch.setattr("graftlab.engine.model.precision.has_int8", lambda: onednn)
     engine = Engine.load(tiny_model, quantization, "float32")
-    assert type(engine._backbone.model.model.layers[0].mlp.Wi).__name__ == layer
+    assert type(engine.backbone.model.model.layers[0].mlp.Wi).__name__ == layer
     assert engine.describe()["precision"] == f"{quantization} (float32)"
     exact, rounded = tiny_engine.logits(IDS), engine.logits(IDS)
     assert 0 < (rounded - exact).norm() / exact.norm() < 0.5
@@ -57,7 +64,8 @@ def test_quantized_models_compare(tiny_model, tiny_engine, tiny_adapter, quantiz
     assert sides.vanilla.text == engine.generate("Why?", "{4}<literal>a, b</literal>{4}").text
 
 
-def test_auto_quantizes_only_a_large_model_on_a_gpu(monkeypatch):
+def test_without_fast_int8_auto_quantizes_only_a_large_model_on_a_gpu(monkeypatch):
+    monkeypatch.setattr("graftlab.engine.model.precision.has_int8", lambda: False)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda *_: True)
     chosen = [
         str(choose_precision("auto", "auto", size, device))

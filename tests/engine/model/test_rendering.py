@@ -30,11 +30,11 @@ def filled(vocabulary, canvas, fills):
     ],
 )
 def test_words_meet_with_one_space(tiny_engine, canvas, fills, text):
-    vocabulary = tiny_engine._backbone.vocabulary
+    vocabulary = tiny_engine.backbone.vocabulary
     assert visible_text(to_segments(vocabulary, *filled(vocabulary, canvas, fills))) == text
 
 
 def test_cells_keep_a_character_that_spans_tokens_whole(tiny_engine):
-    vocabulary = tiny_engine._backbone.vocabulary
+    vocabulary = tiny_engine.backbone.vocabulary
     layout, ids = filled(vocabulary, "{9}", ["a🐝b"])
     assert "".join(text for text, _ in to_cells(vocabulary, layout.gaps[0], ids, {})) == "a🐝b"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graftlab import InputError
-from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.canvas.notation import Fixed, parse_canvas
 from graftlab.engine.canvas.styles_and_moves import MOVES, STYLES
 from graftlab.train.items.builder import build_items
 from graftlab.train.items.corpora import read_corpora
@@ -24,7 +24,7 @@ def sources(shared):
 
 @pytest.fixture(scope="module")
 def vocabulary(tiny_engine):
-    return tiny_engine._backbone.vocabulary
+    return tiny_engine.backbone.vocabulary
 
 
 @pytest.fixture(scope="module")
@@ -60,13 +60,15 @@ def test_an_item_can_have_several_anchors(sources, vocabulary, anchors):
 
 @pytest.mark.parametrize("anchors", [1, 3])
 def test_the_examples_give_every_style_and_move_evenly(vocabulary, anchors):
-    plan = Plan({"L2": 120, "L3": 56}, examples=True, anchors=anchors, max_words=90)
+    # Free text, whose name is None, takes a turn like any style or move.
+    moves = [move for move in [*MOVES, None] if anchors == 1 or move != CLOSING_MOVE]
+    plan = Plan({"L2": 130, "L3": 72}, examples=True, anchors=anchors, max_words=90)
     items = build_items([], vocabulary, plan)
     names = [[anchor.name for anchor in parse_canvas(item.canvas).anchors] for item in items]
-    moves = [move for move in MOVES if anchors == 1 or move != CLOSING_MOVE]
     assert Counter(first for first, *_ in names) == {
         **dict.fromkeys(STYLES, 10),
-        **dict.fromkeys(moves, 56 // len(moves)),
+        **dict.fromkeys(moves, 72 // len(moves)),
+        None: 10 + 72 // len(moves),
     }
     assert not any(CLOSING_MOVE in item_names[:-1] for item_names in names)
     assert {item.extra["origin"] for item in items} == {"model-written"}
@@ -107,7 +109,7 @@ def test_a_source_has_one_item_and_a_fixed_split(items, sources, vocabulary):
 
 
 def test_training_sees_the_canvas_that_inference_does(items, tiny_engine):
-    vocabulary = tiny_engine._backbone.vocabulary
+    vocabulary = tiny_engine.backbone.vocabulary
     for item in items[:60]:
         example = to_example(item, vocabulary)
         masked = [
@@ -142,3 +144,21 @@ def test_initials_do_not_end_a_sentence():
         next(literal_cuts(answer, 1, 60, random.Random(0))).fills[0]
         == "Dr. Snow met J. Smith in town."
     )
+
+
+def test_without_a_corpus_the_examples_give_l1_items_too(vocabulary):
+    items = build_items([], vocabulary, Plan({"L1-embed": 20, "L1-include": 20}, examples=True))
+    assert Counter(item.extra["level"] for item in items) == {"L1-embed": 20, "L1-include": 20}
+    assert {item.extra["origin"] for item in items} == {"model-written"}
+
+
+def test_a_span_is_one_gap_inside_fixed_text(vocabulary):
+    items = build_items([], vocabulary, Plan(parse_counts("40"), examples=True, spans=True))
+    assert len(items) == 40
+    for item in items:
+        canvas = parse_canvas(item.canvas)
+        assert (isinstance(canvas.parts[0], Fixed), len(canvas.gaps)) == (True, 1)
+        assert len(canvas.anchors) == (item.extra["level"] != "L1-embed")
+        example = to_example(item, vocabulary)
+        written = [example.input_ids[p] for p in example.generated if p not in example.padding]
+        assert [vocabulary.decode(written)] == item.extra["fills"]

@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 
 from graftlab import Engine, InputError
 from graftlab.engine.canvas.items import Item
-from graftlab.train.losses.examples import to_example
+from graftlab.train.losses.examples import to_example, without_anchors
 from graftlab.train.losses.masking import Draw, draw_random, draw_suffix, masked_loss
 from graftlab.train.trainers.settings import Recipe
 from graftlab.train.trainers.supervised import train_sft
@@ -31,7 +31,7 @@ def weights(folder):
 
 
 def test_an_example_pads_its_gaps(tiny_engine):
-    vocabulary = tiny_engine._backbone.vocabulary
+    vocabulary = tiny_engine.backbone.vocabulary
     example = to_example(ITEM, vocabulary)
     assert vocabulary.decode(example.input_ids) == (
         "[CLS]Question: Why?\nAnswer: To share.[PAD][PAD][PAD]"
@@ -42,21 +42,54 @@ def test_an_example_pads_its_gaps(tiny_engine):
     assert to_example(ITEM, vocabulary, pad=False).padding == []
 
 
+@pytest.mark.parametrize(
+    ("canvas", "fills", "answer"),
+    [
+        (ITEM.canvas, ITEM.extra["fills"], "To share. Bees dance. Yes, they do[PAD][PAD]"),
+        ("{9}<style>serene</style>{4}", ["Rain.", "\nCalm."], "Rain.\nCalm."),
+        ("Rain.<include>falls</include>{4} Go.", [" It falls."], "Rain. It falls. Go.[PAD]"),
+    ],
+)
+def test_a_control_learns_the_whole_answer_and_no_anchor(tiny_engine, canvas, fills, answer):
+    vocabulary = tiny_engine.backbone.vocabulary
+    plain = without_anchors(Item("a", "Why?", canvas, {"fills": fills}), vocabulary)
+    example = to_example(plain, vocabulary)
+    assert vocabulary.decode(example.input_ids) == f"[CLS]Question: Why?\nAnswer: {answer}[SEP]"
+    assert vocabulary.decode([example.input_ids[p] for p in example.generated]) == f" {answer}"
+
+
+def test_a_control_sees_kept_text_without_tags(tiny_model, tiny_engine, items, tmp_path):
+    seen = []
+    for control in (False, True):
+        recipe = Recipe(model=str(tiny_model), max_steps=2, rank=4, control=control)
+        train_sft(items, tmp_path / str(control), recipe, save_steps=10)
+        answer = tiny_engine.generate("Why?", ITEM.canvas, tmp_path / str(control))
+        seen.append(tiny_engine.backbone.vocabulary.decode(list(answer.token_ids)))
+    assert ["<LITERAL>" in text for text in seen] == [True, False]
+
+
+def test_training_learns_through_int8(tiny_model, items, tmp_path):
+    recipe = Recipe(str(tiny_model), "int8", max_steps=30, learning_rate=2e-2, rank=4)
+    result = train_sft(items, tmp_path / "out", recipe, save_steps=10)["result"]
+    assert result["precision"].startswith("int8")
+    assert result["losses"][-1] < 0.8 * result["losses"][0]
+
+
 @given(st.integers(0, 9999), st.sampled_from([draw_random, draw_suffix]))
 def test_only_generated_positions_are_masked_or_scored(tiny_engine, seed, draw_masks):
-    example = to_example(ITEM, tiny_engine._backbone.vocabulary)
+    example = to_example(ITEM, tiny_engine.backbone.vocabulary)
     draw = draw_masks(example, torch.Generator().manual_seed(seed))
     assert set() < set(draw.scored) <= set(draw.masked) <= set(example.generated)
 
 
 def test_the_number_of_masks_is_uniform(tiny_engine):
-    example, generator = to_example(ITEM, tiny_engine._backbone.vocabulary), torch.Generator()
+    example, generator = to_example(ITEM, tiny_engine.backbone.vocabulary), torch.Generator()
     counts = torch.tensor([len(draw_random(example, generator).masked) for _ in range(4000)])
     assert (counts.bincount() / 4000).tolist() == pytest.approx([0] + [0.1] * 10, abs=0.02)
 
 
 def test_the_loss_is_the_elbo_per_token(tiny_engine):
-    backbone = tiny_engine._backbone
+    backbone = tiny_engine.backbone
     short = to_example(ITEM, backbone.vocabulary, pad=False)
     masked = short.generated[1:4]
     ids = torch.tensor(short.input_ids)
