@@ -59,7 +59,7 @@ def to_json(data: object) -> str:
     return json.dumps(rounded, indent=2, ensure_ascii=False)
 
 
-def lay_out(sections: Sequence[Section], format: Format) -> str:
+def format_sections(sections: Sequence[Section], format: Format) -> str:
     """Sections with no rows, and columns with nothing in them, are left out."""
     writer = {"table": _plain, "markdown": _markdown, "latex": _latex}[format]
     return "\n\n".join(writer(_tidy(section)) for section in sections if section.rows)

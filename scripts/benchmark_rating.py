@@ -12,7 +12,7 @@ from statistics import median, quantiles
 
 from app_client import Client, entry_for, running, scratch_home, serve_command
 
-from graftlab.annotation.rating import desk
+from graftlab.annotation.rating import rater_actions
 from graftlab.annotation.rating.raters import invite
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.answers import Answer
@@ -20,7 +20,7 @@ from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import StudyPlan
 from graftlab.annotation.study.starter_items import starter_items
-from graftlab.annotation.study.systems import Imported
+from graftlab.annotation.study.system_notation import ImportedSystem
 from graftlab.webapp.routing.secret import admin_secret
 
 RATERS, BURSTS, FETCHES = 50, 10, 200
@@ -30,7 +30,7 @@ def make_study(store: Store, pairs: int) -> list[str]:
     built_in = islice(cycle(starter_items("evaluate")), pairs)
     items = [replace(item, id=str(number)) for number, item in enumerate(built_in)]
     systems = [
-        Imported(name, dict.fromkeys((item.id for item in items), Answer(word * 60, [100])))
+        ImportedSystem(name, dict.fromkeys((item.id for item in items), Answer(word * 60, [100])))
         for name, word in (("one", "north "), ("two", "south "))
     ]
     create_study(store, StudyPlan("rated", items, systems))
@@ -80,11 +80,16 @@ def queue(folder: Path) -> None:
         for fetch in range(FETCHES):
             for pairs, store in stores.items():
                 token = tokens[pairs][fetch % RATERS]
-                page = desk.current(store, token, begin=True)
+                page = rater_actions.current(store, token, begin=True)
                 if "outputs" not in page["pair"]:
-                    page = desk.lock_conflict(store, token, desk.Entry(**entry_for(page["pair"])))
-                entry, start = desk.Entry(**entry_for(page["pair"])), time.perf_counter()
-                desk.submit(store, token, entry)
+                    page = rater_actions.lock_conflict(
+                        store, token, rater_actions.RatingForm(**entry_for(page["pair"]))
+                    )
+                entry, start = (
+                    rater_actions.RatingForm(**entry_for(page["pair"])),
+                    time.perf_counter(),
+                )
+                rater_actions.submit(store, token, entry)
                 milliseconds[pairs].append(1000 * (time.perf_counter() - start))
     few, many = map(median, milliseconds.values())
     print(

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from ..annotation.checks.measures import column_means
-from ..annotation.experiments.cells import Cell, contrasts
-from ..annotation.experiments.config import Config
-from ..annotation.experiments.results import Point, Results, point_table
-from ..annotation.experiments.running import FOLDER, Bench
+from ..annotation.experiments.cells import ExperimentCell, contrasts
+from ..annotation.experiments.config import ExperimentConfig
+from ..annotation.experiments.results import ResultPoint, Results, point_table
+from ..annotation.experiments.running import FOLDER, Backend
 from ..engine.common.errors import InputError
 from ..engine.common.hashing import content_hash
 
@@ -34,7 +34,11 @@ log = logging.getLogger(__name__)
 
 
 def task_results(
-    config: Config, cells: Sequence[Cell], home: Path, bench: Bench, run_code: bool
+    config: ExperimentConfig,
+    cells: Sequence[ExperimentCell],
+    home: Path,
+    backend: Backend,
+    run_code: bool,
 ) -> Results:
     if not find_spec("lm_eval"):
         raise InputError("This needs lm-evaluation-harness: pip install 'lm-eval>=0.4.13,<0.5'.")
@@ -44,7 +48,7 @@ def task_results(
         os.environ["HF_ALLOW_CODE_EVAL"] = "1"  # the harness's code metric asks for this too
     for task in config.tasks:
         _check_task(task, run_code)
-    scored = {c.system.name: _score(config, bench.open(c.system), home, run_code) for c in cells}
+    scored = {c.system.name: _score(config, backend.open(c.system), home, run_code) for c in cells}
     means = [point for cell, tasks in scored.items() for point in _points(cell, tasks)]
     leads = [
         point
@@ -82,7 +86,7 @@ def _check_task(task: str, run_code: bool) -> None:
         raise InputError(_RUNS_CODE.format(task))
 
 
-def _score(config: Config, system: Any, home: Path, run_code: bool) -> dict[str, Scored]:
+def _score(config: ExperimentConfig, system: Any, home: Path, run_code: bool) -> dict[str, Scored]:
     from lm_eval import simple_evaluate
 
     from .harness import GraftlabLM
@@ -139,7 +143,7 @@ def _gather(found: dict[str, Any], task: str) -> dict[str, Scored]:
 
 def _points(
     cell: str, tasks: dict[str, Scored], less: str = "", base: dict[str, Scored] | None = None
-) -> Iterator[Point]:
+) -> Iterator[ResultPoint]:
     for task, metrics in tasks.items():
         for metric, (value, rows) in metrics.items():
             rate = metric.startswith(("acc", "exact_match", "pass"))
@@ -152,4 +156,4 @@ def _points(
                 )
             figure = next(column_means(rows, [name], [name] if rate else [], bool(base)), {})
             low, high = (figure.get(end) and figure[end] * scale for end in ("low", "high"))
-            yield Point(cell, less, task, name, value * scale, low, high, len(rows))
+            yield ResultPoint(cell, less, task, name, value * scale, low, high, len(rows))

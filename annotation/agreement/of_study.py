@@ -10,9 +10,9 @@ from typing import get_args
 import numpy as np
 
 from ...engine.canvas.notation import Level
-from ..judging.ratings import judge_ratings
+from ..judge_ratings import judge_ratings
+from ..panels import PEOPLE, counted, judge_panels, people_panels
 from ..records import Choice, RaterRecord, RatingRecord, StudyRecords
-from ..reporting.panels import PEOPLE, counted, judge_panels, people_panels
 from ..rubric import OVERALL_SCORE, dimension_scores
 from ..votes import scored_sides, verdict
 from .alpha import Metric

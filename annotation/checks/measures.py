@@ -9,7 +9,7 @@ import numpy as np
 
 from ...engine.canvas.notation import Level
 from ..bootstrap import interval, resample, wilson
-from ..reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
+from ..report_data import ALL_LEVELS, CheckDifference, CheckMean, Checks
 
 OTHER_LEVEL = "other"
 LEVELS = (*get_args(Level), OTHER_LEVEL, ALL_LEVELS)
@@ -64,7 +64,7 @@ class Measured:
     values: Mapping[str, float]
 
 
-def summarise(
+def summarise_checks(
     outputs: Iterable[Measured],
     systems: Sequence[str],
     contrasts: Iterable[tuple[str, str]],

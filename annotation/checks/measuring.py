@@ -11,7 +11,7 @@ from ...engine.canvas.generation import Segment
 from ...engine.canvas.markers import segments_at
 from ...engine.canvas.notation import Canvas, Fixed, parse_canvas
 from ...engine.common.errors import InputError
-from ..feedback.segmenting import segments_from_marks
+from ..segmenting import segments_from_marks
 from ..storage.schema import Output, Study, StudyItem
 from ..storage.store import Store
 from ..study.lifecycle import find_study, system_labels

@@ -12,10 +12,10 @@ from ...engine.common.errors import InputError
 from ..storage import sqlite
 from ..storage.postgres import configured_url
 from ..storage.rows import TABLES, insert_numbered, select_rows
-from ..storage.schema import Row, SavedItem
+from ..storage.schema import SavedItem, Stored
 from ..storage.store import DATABASE, Store, backup_path
 
-_EVERY_TABLE: list[type[Row]] = [*TABLES.values(), SavedItem]
+_EVERY_TABLE: list[type[Stored]] = [*TABLES.values(), SavedItem]
 
 
 def back_up(store: Store, target: Path | None = None) -> Path:

@@ -13,11 +13,10 @@ from typing import Any
 from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
-from ..rating.assignment import recount
 from ..rating.raters import forget, free_labels, relabelled
 from ..storage.rows import (
     TABLES,
-    Record,
+    RowValues,
     Tables,
     insert_rows,
     insert_study,
@@ -27,7 +26,8 @@ from ..storage.rows import (
 )
 from ..storage.schema import Assignment, Pair, Rater, SavedItem, Study
 from ..storage.store import Store
-from ..study.lifecycle import record, study_names
+from ..study.lifecycle import log_event, study_names
+from ..study.pair_queue import recount
 
 # The columns that make two rows the same thing, once their references agree.
 _IDENTITY = {
@@ -95,14 +95,14 @@ class _Merger:
         self.generated = {pair["item_id"] for pair in self.ours["pair"]}
         self.prioritised = any(pair["sample"] != "random" for pair in self.ours["pair"])
         self.labels: dict[str, str] = {}
-        self.twins: dict[int, Record] = {}
+        self.twins: dict[int, RowValues] = {}
 
     def run(self) -> int:
         self._join("study", self.theirs["study"][0], self.ours["study"][0])
         for table in _IDENTITY:
             self._merge_table(table)
         if added := self._merge_ratings():
-            record(self.session, self.study, f"Took in ratings from another copy: {added}")
+            log_event(self.session, self.study, f"Took in ratings from another copy: {added}")
         recount(self.session, self.study, col(Pair.study_id) == self.study.id)
         return sum(
             row["state"] == "rated"
@@ -133,7 +133,7 @@ class _Merger:
             elif table != "output" or row["item_id"] not in self.generated:
                 self._add(table, row)
 
-    def _place_rater(self, row: Record) -> None:
+    def _place_rater(self, row: RowValues) -> None:
         raters, participant = self.ours["rater"], (row["participant"] or "").lower()
         twin = next((rater for rater in raters if _keys(rater) & _keys(row)), None)
         if not twin and participant:  # they may have joined on both servers
@@ -162,7 +162,7 @@ class _Merger:
         lines = (relabelled(action, old, new) for old, new in self.labels.items())
         return next((line for line in lines if line != action), action)
 
-    def _place_assignment(self, row: Record, twin: Record) -> None:
+    def _place_assignment(self, row: RowValues, twin: RowValues) -> None:
         """Each server may have given the rater this item, as another pair or on other sides."""
         if row["key"] == twin["key"]:
             self._join("assignment", row, twin)
@@ -196,7 +196,7 @@ class _Merger:
         insert_rows(self.session, TABLES["rating"], rows)
         return len(rows)
 
-    def _join(self, table: str, row: Record, twin: Record) -> None:
+    def _join(self, table: str, row: RowValues, twin: RowValues) -> None:
         self.ids[table][row["id"]] = twin["id"]
         columns = [column for column in _FILLED_IN.get(table, ()) if twin[column] is None]
         for column, pattern in _SETTINGS.get(table, {}).items():
@@ -211,24 +211,24 @@ class _Merger:
         if changes := {column: row[column] for column in columns if row[column] != twin[column]}:
             self._update(table, twin["id"], changes)
 
-    def _add(self, table: str, row: Record) -> int:
+    def _add(self, table: str, row: RowValues) -> int:
         [self.ids[table][row["id"]]] = insert_rows(self.session, TABLES[table], [row])
         return self.ids[table][row["id"]]
 
-    def _update(self, table: str, id_: int, changes: Record) -> None:
+    def _update(self, table: str, id_: int, changes: RowValues) -> None:
         model = TABLES[table]
         self.session.execute(update(model).where(col(model.id) == id_).values(changes))
 
 
-def _identity(table: str, row: Record) -> tuple[Any, ...]:
+def _identity(table: str, row: RowValues) -> tuple[Any, ...]:
     return tuple(row[column] for column in _IDENTITY[table])
 
 
-def _last_line(tables: Tables, pattern: str, about: Record) -> datetime:
+def _last_line(tables: Tables, pattern: str, about: RowValues) -> datetime:
     line = re.compile(pattern.format(label=re.escape(about.get("label", ""))))
     times = [event["created_at"] for event in tables["event"] if line.fullmatch(event["action"])]
     return max(times, default=datetime.min.replace(tzinfo=UTC))
 
 
-def _keys(rater: Record) -> set[str]:
+def _keys(rater: RowValues) -> set[str]:
     return {rater["key"], *(rater["details"] or {}).get(_OTHER_KEYS, ())}

@@ -11,7 +11,7 @@ from ..storage.postgres import VARIABLE, configured_url
 from ..storage.rows import insert_study, study_rows
 from ..storage.schema import Study
 from ..storage.store import Store, backup_path
-from ..study.lifecycle import find_study, record, study_names
+from ..study.lifecycle import find_study, log_event, study_names
 from .backups import back_up
 
 
@@ -35,7 +35,7 @@ def move_study(home: Path, name: str | None, to_sqlite: bool = False) -> tuple[s
                     raise InputError(f"{place} already has {study.name}, so nothing was moved.")
                 kept = back_up(source, backup_path(home, "before-move"))
                 moved = insert_study(arriving, study_rows(leaving, study.id))
-                record(arriving, arriving.get_one(Study, moved), f"Moved to {place}")
+                log_event(arriving, arriving.get_one(Study, moved), f"Moved to {place}")
         except IntegrityError as error:
             raise InputError(f"{place} already has its links, so nothing was moved.") from error
         leaving.execute(delete(Study).where(col(Study.id) == study.id))

@@ -15,7 +15,7 @@ from sqlmodel import select
 
 from ...engine.common.errors import InputError
 from ..storage.postgres import VARIABLE, configured_url
-from ..storage.schema import Row, SavedItem, Study, now
+from ..storage.schema import SavedItem, Stored, Study, now
 from ..storage.store import CONTAINED, Store
 from .backups import back_up, check_backup, opened, restore
 from .destinations import (
@@ -170,7 +170,7 @@ class Snapshots:
         self._contained = contained
         (self._store.home / CONTAINED).write_text("\n".join(sorted(contained)), "utf-8")
 
-    def _count(self, table: type[Row]) -> int:
+    def _count(self, table: type[Stored]) -> int:
         with self._store.read() as session:
             return session.exec(select(func.count()).select_from(table)).one()
 

@@ -8,10 +8,10 @@ from typing import Any
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import SHIPPED
 from ...engine.model.sampler import Sampler, read_value
-from ..feedback.rounds import adapter_hash, first_parent
+from ..rounds import adapter_hash, first_parent
 from ..study.planning import check_name
-from ..study.systems import Generated, parse_system
-from .config import OF_ITEMS, Config, Value
+from ..study.system_notation import Generated, parse_system
+from .config import OF_ITEMS, ExperimentConfig, Value
 
 # These choose how the backbone is loaded, and are no settings of its sampler.
 LOADING = ("quantization", "dtype")
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Cell:
+class ExperimentCell:
     """`system` is named after the cell. `value` is None where nothing varies for it."""
 
     family: str
@@ -29,12 +29,12 @@ class Cell:
 
 
 def make_cells(
-    config: Config,
+    config: ExperimentConfig,
     model: str | None = None,
     adapter: str | None = None,
     systems: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
-) -> list[Cell]:
+) -> list[ExperimentCell]:
     """`systems` join the config's, or replace those of their names. So do `settings`."""
     shared = {key: _typed(key, value) for key, value in config.settings.items()}
     shared |= settings or {}
@@ -43,20 +43,22 @@ def make_cells(
         local = "chat" not in system.options
         options = {**shared, **system.options} if local else dict(system.options)
         if not config.vary or not (local or config.varied in OF_ITEMS):
-            cells.append(Cell(system.name, None, replace(system, options=options)))
+            cells.append(ExperimentCell(system.name, None, replace(system, options=options)))
             continue
         for value in config.values:
             own = {} if config.varied in OF_ITEMS else {config.varied: _typed(config.varied, value)}
             name = f"{system.name}, {config.varied} {label(value)}"
             cells.append(
-                Cell(system.name, value, Generated(name, options | own, system.seed_offset))
+                ExperimentCell(
+                    system.name, value, Generated(name, options | own, system.seed_offset)
+                )
             )
     for cell in cells:
         _check(cell.system)
     return cells
 
 
-def keep_only(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
+def keep_only(cells: list[ExperimentCell], names: Sequence[str]) -> list[ExperimentCell]:
     """All the cells, where no system is named."""
     families = list(dict.fromkeys(cell.family for cell in cells))
     if unknown := [name for name in names if name not in families]:
@@ -64,7 +66,7 @@ def keep_only(cells: list[Cell], names: Sequence[str]) -> list[Cell]:
     return [cell for cell in cells if cell.family in (names or families)]
 
 
-def contrasts(config: Config, cells: Sequence[Cell]) -> list[tuple[str, str]]:
+def contrasts(config: ExperimentConfig, cells: Sequence[ExperimentCell]) -> list[tuple[str, str]]:
     """Each cell with its baselines: the same system at another value, or another system."""
     if config.vary:
         values = config.against or config.values[:1]
@@ -86,7 +88,7 @@ def label(value: Value | None) -> str:
 
 
 def _systems(
-    config: Config, model: str | None, adapter: str | None, extra: Sequence[str]
+    config: ExperimentConfig, model: str | None, adapter: str | None, extra: Sequence[str]
 ) -> list[Generated]:
     own, added = (
         [parse_system(n, adapter or "starter") for n in ns] for ns in (config.systems, extra)

@@ -19,7 +19,7 @@ OF_ITEMS = ("position", "anchors")
 MAX_ANCHORS = 8
 
 
-class Config(BaseModel):
+class ExperimentConfig(BaseModel):
     """docs/experiments.md describes every key."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
@@ -78,7 +78,7 @@ def built_in_names() -> list[str]:
     return sorted(path.stem for path in BUILT_IN.glob("*.toml"))
 
 
-def read_config(source: str) -> Config:
+def read_experiment(source: str) -> ExperimentConfig:
     """A built-in experiment by name, or a file. Tasks that are files lie beside the config."""
     path = Path(source).expanduser()
     if source.casefold() in built_in_names():
@@ -91,7 +91,7 @@ def read_config(source: str) -> Config:
     try:
         text = with_newlines(read_text(path))
         keys: dict[str, Any] = {key.lower(): v for key, v in tomllib.loads(text).items()}
-        config = Config.model_validate({"name": path.stem} | keys)
+        config = ExperimentConfig.model_validate({"name": path.stem} | keys)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from error
     except ValidationError as error:
@@ -99,7 +99,7 @@ def read_config(source: str) -> Config:
         place = f", {fault['loc'][0]}" if fault["loc"] else ""
         reason = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "extra_forbidden":
-            reason = f"there is no such key. Use: {', '.join(Config.model_fields)}"
+            reason = f"there is no such key. Use: {', '.join(ExperimentConfig.model_fields)}"
         raise InputError(f"{path}{place}: {reason}.") from error
     if not config.name.replace("-", "").replace("_", "").isalnum() or len(config.name) > 40:
         raise InputError(f'{path} needs a name of up to 40 letters, digits and dashes: name = "a".')

@@ -4,20 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..checks.layout import NOTE, Figure, heading, shown, table
-from ..checks.measures import Measured, summarise
+from ..checks.check_tables import NOTE, CheckFigure, heading, shown, table
+from ..checks.measures import Measured, summarise_checks
 from ..checks.measuring import LoadChecks, measure_study
 from ..formats import ABSENT, Section, with_bounds
-from ..reporting.data import ALL_LEVELS, OVERALL, CheckMean
+from ..report_data import ALL_LEVELS, OVERALL, CheckMean
 from ..reporting.report import build_report
 from ..storage.store import Store
 from ..study.loading import load_records
-from .cells import Cell, contrasts
-from .config import Config
+from .cells import ExperimentCell, contrasts
+from .config import ExperimentConfig
 
 
 @dataclass(frozen=True)
-class Point:
+class ResultPoint:
     """One figure of a cell or, with `less`, its paired difference from that other cell."""
 
     cell: str
@@ -35,12 +35,16 @@ class Results:
     """`panels` lists the (level, measure) of the points to plot."""
 
     sections: list[Section]
-    points: list[Point]
+    points: list[ResultPoint]
     panels: list[tuple[str, str]]
 
 
 def study_results(
-    config: Config, cells: Sequence[Cell], home: Path, names: Sequence[str], load: LoadChecks | None
+    config: ExperimentConfig,
+    cells: Sequence[ExperimentCell],
+    home: Path,
+    names: Sequence[str],
+    load: LoadChecks | None,
 ) -> Results:
     outputs: list[Measured] = []
     notes = set()
@@ -50,7 +54,7 @@ def study_results(
             outputs += (m if config.by_level else replace(m, level=ALL_LEVELS) for m in measured)
             notes.add(note)
     systems = [cell.system.name for cell in cells]
-    checks = summarise(outputs, systems, contrasts(config, cells), config.measures)
+    checks = summarise_checks(outputs, systems, contrasts(config, cells), config.measures)
     # A batch's answers share their time equally, so its spread over the items means nothing.
     means, leads = (
         [replace(f, low=None, high=None) if f.measure == "seconds" else f for f in figures]
@@ -76,14 +80,14 @@ def study_results(
     )
 
 
-def point_table(title: str, points: Sequence[Point], note: str = "") -> Section:
+def point_table(title: str, points: Sequence[ResultPoint], note: str = "") -> Section:
     """A row for each level and measure, and a column for each cell."""
     found = {
         (p.level, p.measure, f"{p.cell} minus {p.less}" if p.less else p.cell): p for p in points
     }
     columns = list(dict.fromkeys(column for *_, column in found))
 
-    def cell(point: Point | None) -> str:
+    def cell(point: ResultPoint | None) -> str:
         if point is None:
             return ABSENT
         return with_bounds(point.value, point.low, point.high, ".1f", signed=bool(point.less))
@@ -95,18 +99,20 @@ def point_table(title: str, points: Sequence[Point], note: str = "") -> Section:
     return Section(title, ["On", "Measure", *columns], rows, note)
 
 
-def _rated(home: Path, name: str) -> Iterator[Point]:
+def _rated(home: Path, name: str) -> Iterator[ResultPoint]:
     for panel in build_report(load_records(home, name)).panels:
         for kind, scores in (("Rubric", panel.scores), ("Score", panel.plain_scores)):
             for score in (s for s in scores if s.dimension in ("total", OVERALL)):
                 level = score.level if score.dimension == "total" else f"{OVERALL} ({score.level})"
                 figure = score.value, score.low, score.high, score.items
-                yield Point(score.system, "", level, f"{kind}, {panel.name}", *figure)
+                yield ResultPoint(score.system, "", level, f"{kind}, {panel.name}", *figure)
 
 
-def _point(figure: Figure) -> Point:
+def _point(figure: CheckFigure) -> ResultPoint:
     cell, less = (
         (figure.system, "") if isinstance(figure, CheckMean) else (figure.first, figure.second)
     )
     value, low, high = shown(figure)
-    return Point(cell, less, figure.level, heading(figure.measure), value, low, high, figure.items)
+    return ResultPoint(
+        cell, less, figure.level, heading(figure.measure), value, low, high, figure.items
+    )

@@ -21,11 +21,11 @@ from ..study import lifecycle
 from ..study.creation import create_study
 from ..study.generating import generate_outputs
 from ..study.planning import StudyPlan
-from ..study.systems import SEED_RANGE, Generated, Generator, GeneratorFactory
-from .cells import LOADING, Cell, label
-from .config import OF_ITEMS, Config
-from .items import choose_items, reshape
-from .outputs import Replay, Shelf
+from ..study.system_notation import SEED_RANGE, Generated, Generator, GeneratorFactory
+from .cells import LOADING, ExperimentCell, label
+from .config import OF_ITEMS, ExperimentConfig
+from .item_choice import choose_items, reshape
+from .output_cache import CachedSystem, OutputCache
 
 FOLDER = "experiments"
 
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Bench:
+class Backend:
     """What an experiment needs of its caller.
 
     `open_at` is called with a quantization and a dtype. `span_loss` gives None where a system
@@ -52,20 +52,30 @@ class Bench:
 
 
 def run_studies(
-    config: Config, cells: Sequence[Cell], items: Sequence[Item], home: Path, bench: Bench
+    config: ExperimentConfig,
+    cells: Sequence[ExperimentCell],
+    items: Sequence[Item],
+    home: Path,
+    backend: Backend,
 ) -> list[str]:
     """The names of the studies, which are closed and unblinded. Finished work is not repeated."""
     adapters = [cell.system.options.get("adapter", "none") for cell in cells]
     plans = _plans(config, cells, choose_items(config, items, adapters))
     for notice in plans[0].notices():
         log.warning(notice)
-    with Store(home, create=True) as store, closing(Shelf(home / FOLDER / "outputs.db")) as shelf:
+    with (
+        Store(home, create=True) as store,
+        closing(OutputCache(home / FOLDER / "outputs.db")) as cache,
+    ):
         return [
-            _make_study(store, config, plan, _answer(config, plan, shelf, bench)) for plan in plans
+            _make_study(store, config, plan, _answer(config, plan, cache, backend))
+            for plan in plans
         ]
 
 
-def _plans(config: Config, cells: Sequence[Cell], items: Sequence[Item]) -> list[StudyPlan]:
+def _plans(
+    config: ExperimentConfig, cells: Sequence[ExperimentCell], items: Sequence[Item]
+) -> list[StudyPlan]:
     if config.varied not in OF_ITEMS:
         return [StudyPlan(config.name, items, [cell.system for cell in cells])]
     return [
@@ -78,16 +88,22 @@ def _plans(config: Config, cells: Sequence[Cell], items: Sequence[Item]) -> list
     ]
 
 
-def _answer(config: Config, plan: StudyPlan, shelf: Shelf, bench: Bench) -> dict[str, Replay]:
+def _answer(
+    config: ExperimentConfig, plan: StudyPlan, cache: OutputCache, backend: Backend
+) -> dict[str, CachedSystem]:
     """A system at a time, so that only one precision of the backbone need be in memory."""
     systems = [system for system in plan.systems if isinstance(system, Generated)]
-    return {s.name: _replay(config, plan.items, s, shelf, bench) for s in systems}
+    return {s.name: _replay(config, plan.items, s, cache, backend) for s in systems}
 
 
 def _replay(
-    config: Config, items: Sequence[Item], system: Generated, shelf: Shelf, bench: Bench
-) -> Replay:
-    generator: Generator = bench.open(system)
+    config: ExperimentConfig,
+    items: Sequence[Item],
+    system: Generated,
+    cache: OutputCache,
+    backend: Backend,
+) -> CachedSystem:
+    generator: Generator = backend.open(system)
     requests = [
         Request(i.prompt, i.canvas, _seed(config, i.id) + system.seed_offset) for i in items
     ]
@@ -96,16 +112,18 @@ def _replay(
             generator.check(request)
         except InputError as error:
             raise InputError(f"Item {item.id!r}: {error}") from error
-    replay = shelf.replay(system.name, generator, requests)
+    replay = cache.replay(system.name, generator, requests)
     if "span_loss" in config.measures:
         for item, request in zip(items, requests, strict=True):
             key = content_hash(["span loss", replay.described, item.to_json()])
-            loss = shelf.once(key, partial(bench.span_loss, generator, item))
+            loss = cache.once(key, partial(backend.span_loss, generator, item))
             replay.records[request]["span_loss"] = loss
     return replay
 
 
-def _make_study(store: Store, config: Config, plan: StudyPlan, replays: dict[str, Replay]) -> str:
+def _make_study(
+    store: Store, config: ExperimentConfig, plan: StudyPlan, replays: dict[str, CachedSystem]
+) -> str:
     """Its name holds a hash of its content: another adapter or item makes another study."""
     content = [
         (name, replay.described, [record | {"seconds": 0} for record in replay.records.values()])
@@ -128,5 +146,5 @@ def _make_study(store: Store, config: Config, plan: StudyPlan, replays: dict[str
     return name
 
 
-def _seed(config: Config, item_id: str) -> int:
+def _seed(config: ExperimentConfig, item_id: str) -> int:
     return int(content_hash([config.seed, item_id]), 16) % SEED_RANGE

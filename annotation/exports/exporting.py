@@ -13,14 +13,14 @@ from ..rubric import (
     criteria,
     level_and_move,
 )
-from ..storage.rows import Record, Tables, references_of, study_rows
+from ..storage.rows import RowValues, Tables, references_of, study_rows
 from ..storage.schema import (
     Study,
 )
 from ..storage.store import Store
 from ..storage.upgrades import SCHEMA_VERSION
 from ..study.lifecycle import find_study
-from .files import (
+from .table_files import (
     MANIFEST,
     ExportFormat,
     columns_of,
@@ -96,10 +96,10 @@ def _blind(tables: Tables) -> None:
         output["self_naming"] = output["self_naming"] and "yes"
 
 
-def _sheet(tables: Tables) -> Iterator[Record]:
+def _sheet(tables: Tables) -> Iterator[RowValues]:
     """One row for each current rating of a study pair, with A and B as that rater saw them."""
 
-    def row(table: str, number: int) -> Record:
+    def row(table: str, number: int) -> RowValues:
         return tables[table][number - 1]
 
     for rating in tables["rating"]:
@@ -122,7 +122,7 @@ def _sheet(tables: Tables) -> Iterator[Record]:
         yield line
 
 
-def _judged_sheet(tables: Tables) -> Iterator[Record]:
+def _judged_sheet(tables: Tables) -> Iterator[RowValues]:
     """One row for each run of a judge on an output, or on an item's ConflictScore."""
     for judged in tables["judgement"]:
         line = judged | (judged["scores"] or {})
@@ -134,7 +134,7 @@ def _judged_sheet(tables: Tables) -> Iterator[Record]:
         yield line
 
 
-def _about(item: Record, rater: Record) -> Record:
+def _about(item: RowValues, rater: RowValues) -> RowValues:
     level, move = level_and_move(item["canvas"])
     return {
         **{"item": item["key"], "prompt": item["prompt"], "canvas": item["canvas"]},

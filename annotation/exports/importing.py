@@ -11,23 +11,23 @@ from sqlmodel import col
 
 from ...engine.canvas.notation import Level, parse_canvas
 from ...engine.common.errors import InputError
-from ..rating.assignment import recount
 from ..rating.raters import PSEUDONYM, free_labels, relabelled
 from ..rubric import check_conflict, check_overall, check_scores, rubric_of
-from ..storage.rows import TABLES, Record, insert_study, references_of
+from ..storage.rows import TABLES, RowValues, insert_study, references_of
 from ..storage.schema import Pair, Study
 from ..storage.store import Store
 from ..storage.upgrades import SCHEMA_VERSION
 from ..study.creation import check_name_is_free
+from ..study.pair_queue import recount
 from ..study.planning import check_name
-from .files import (
+from .table_files import (
     MANIFEST,
     columns_of,
     read_rows,
 )
 
 # By table, then by the id that the export gave the row.
-_Tables = dict[str, dict[int, Record]]
+_Tables = dict[str, dict[int, RowValues]]
 
 _STRICTER: dict[Any, Any] = {
     int: Annotated[int, Field(ge=-(2**53), le=2**53)],
@@ -38,7 +38,7 @@ _STRICTER: dict[Any, Any] = {
 }
 
 # The columns that each schema version added, with their values for an older export.
-_ADDED: dict[int, dict[str, Record]] = {
+_ADDED: dict[int, dict[str, RowValues]] = {
     2: {"pair": {"sample": "random"}},
     3: {
         "study": {"consent": "", "pairs_per_rater": None},
@@ -127,7 +127,7 @@ def _row_model(table: str) -> type[BaseModel]:
     return create_model(table, **required)
 
 
-def _validate(model: type[BaseModel], path: Path, number: int, row: Record) -> Record:
+def _validate(model: type[BaseModel], path: Path, number: int, row: RowValues) -> RowValues:
     try:
         return vars(model.model_validate(row))
     except ValidationError as error:

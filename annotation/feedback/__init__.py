@@ -1,1 +1,1 @@
-"""From ratings to preferences, and the record of the rounds that they train."""
+"""From ratings to preferences, and how each round has fared."""

@@ -11,15 +11,15 @@ from sqlmodel import Session, col, select
 from ...engine.canvas.generation import Segment
 from ...engine.canvas.notation import Canvas, parse_canvas
 from .. import votes
-from ..exports.files import write_rows
+from ..exports.table_files import write_rows
+from ..panels import counted
 from ..records import PairRecord, StudyRecords
-from ..reporting.panels import counted
+from ..segmenting import segments_from_marks
 from ..storage.schema import Output, Pair, Study, StudyItem, System
 from ..storage.store import Store, has_database
 from ..study.lifecycle import find_study
-from ..study.loading import read_records
+from ..study.loading import study_records
 from .preference_files import Completion, PreferencePair
-from .segmenting import segments_from_marks
 
 FILE = "preferences.jsonl"
 PEOPLE = "people"
@@ -38,16 +38,16 @@ _NO_PREFERENCE = {
 
 
 @dataclass
-class Gathered:
+class PreferenceSet:
     """`left_out` counts pairs by reason. No reason tells one system from another."""
 
     pairs: list[PreferencePair] = field(default_factory=list)
     left_out: Counter[str] = field(default_factory=Counter)
 
 
-def home_preferences(home: Path, used: frozenset[str], judges: bool = False) -> Gathered:
+def home_preferences(home: Path, used: frozenset[str], judges: bool = False) -> PreferenceSet:
     """Those of the closed `collect` studies, less the ones whose hash is in `used`."""
-    gathered = Gathered()
+    gathered = PreferenceSet()
     if not has_database(home):
         return gathered
     with Store(home) as store, store.read() as session:
@@ -75,10 +75,10 @@ def export_preferences(store: Store, name: str | None, folder: Path, judges: boo
 
 def study_preferences(
     session: Session, study: Study, judges: bool = False, blind: bool = False
-) -> Gathered:
+) -> PreferenceSet:
     """With `blind`, only what raters saw is read: stored tokens and segments tell the system."""
-    records = read_records(session, study)
-    gathered, numbers = Gathered(), Counter[str]()
+    records = study_records(session, study)
+    gathered, numbers = PreferenceSet(), Counter[str]()
     exercises = _count_pairs(session, study) - len(records.pairs)
     gathered.left_out["a practice pair or a check"] = exercises
     for pair, outcome, labelled_by in _outcomes(records, judges):
@@ -102,7 +102,7 @@ def study_preferences(
                 key, item.prompt, item.canvas, chosen, rejected, tokenizer, labelled_by, study.name
             )
         )
-    return Gathered(gathered.pairs, +gathered.left_out)
+    return PreferenceSet(gathered.pairs, +gathered.left_out)
 
 
 def _outcomes(records: StudyRecords, judges: bool) -> Iterable[tuple[PairRecord, str, str]]:

@@ -6,12 +6,12 @@ from typing import Any
 
 from sqlmodel import Session, col, select
 
-from ..reporting.data import ALL_LEVELS
+from ..report_data import ALL_LEVELS
 from ..reporting.report import build_report
+from ..rounds import Round, list_rounds
 from ..storage.schema import Study, System
-from ..study.loading import read_records
+from ..study.loading import study_records
 from ..study.overview import state_of
-from .rounds import Round, list_rounds
 
 
 def rounds_overview(session: Session, home: Path) -> list[dict[str, Any]]:
@@ -62,7 +62,7 @@ def _matchups(round_: Round, systems: Any) -> list[tuple[System, System]]:
 def _against_parent(session: Session, own: System, parent: System) -> dict[str, Any]:
     """The round's win rate for each panel of raters, as the report gives it: once unblinded."""
     study = session.get_one(Study, own.study_id)
-    panels = build_report(read_records(session, study)).panels if study.unblinded_at else []
+    panels = build_report(study_records(session, study)).panels if study.unblinded_at else []
     rates = []
     for panel in panels:
         for rate in panel.win_rates:

@@ -23,7 +23,7 @@ from ...engine.remote.transport import Endpoint
 from ..storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
-from ..study.lifecycle import find_study, record
+from ..study.lifecycle import find_study, log_event
 from ..study.planning import MAX_NAME, check_name
 from . import prompts
 from .judgelm import judgelm_question
@@ -217,7 +217,7 @@ def _save(session: Session, study: Study, judge: Judge, task: _Task, outcome: Ou
         rater.excluded_at_unblinding = False if current.unblinded_at else None
         session.add(rater)
         session.flush()
-        record(session, study, f"Added the judge {judge.name}")
+        log_event(session, study, f"Added the judge {judge.name}")
     which: dict[str, Any] = {"rater_id": rater.id, "item_id": item.id}
     which |= {"output_id": task.output_id, "run": task.run}
     session.execute(delete(Judgement).filter_by(**which))  # one that was missing

@@ -13,12 +13,12 @@ from sqlmodel import col, select
 
 from ...engine.common.errors import InputError
 from ...engine.common.plurals import plural
+from ..panels import counted
 from ..records import RatingRecord
-from ..reporting.panels import counted
 from ..storage.schema import Assignment, Pair
 from ..storage.store import Store
-from ..study.lifecycle import find_study, record
-from ..study.loading import read_records
+from ..study.lifecycle import find_study, log_event
+from ..study.loading import study_records
 from ..votes import adjusted_scores, verdict
 
 
@@ -37,7 +37,7 @@ def prioritize(store: Store, name: str | None, most: int | None = None) -> Sampl
         study = find_study(session, name)
         if study.closed_at:
             raise InputError(f"{study.name} is closed, so no pair can go to people. Reopen it.")
-        records = read_records(session, study)
+        records = study_records(session, study)
         if any(pair.sample != "random" for pair in records.pairs):
             raise InputError(f"{study.name} is already prioritised, and a sample is drawn once.")
         judged = defaultdict(list)
@@ -64,7 +64,7 @@ def prioritize(store: Store, name: str | None, most: int | None = None) -> Sampl
             )
         samples = searched | dict.fromkeys(chosen, "priority")
         session.execute(update(Pair), [{"id": id_, "sample": s} for id_, s in samples.items()])
-        record(session, study, f"Prioritised {plural(len(chosen), 'pair')}")
+        log_event(session, study, f"Prioritised {plural(len(chosen), 'pair')}")
     return Samples(len(chosen), len(records.pairs) - len(searched), len(searched) - len(chosen))
 
 

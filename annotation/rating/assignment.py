@@ -11,20 +11,18 @@ from datetime import timedelta
 from random import Random
 from typing import Any, get_args
 
-from sqlalchemy import Integer, bindparam, case, cast, exists, func, insert, select, update
+from sqlalchemy import Integer, bindparam, cast, exists, func, insert, select, update
 from sqlmodel import Session, col
-from sqlmodel.sql.expression import SelectOfScalar
 
 from ..records import Sample
 from ..storage.schema import Assignment, Pair, Rater, Study, StudyItem, now
+from ..study.pair_queue import recount, recount_pair
 
 LEASE = timedelta(minutes=30)
 MAX_SIDE_LEAN = 2
 MAX_CHECK_SPACING = 10
 
-_assignment, _pair, _item, _rater = (
-    table.__table__.c for table in (Assignment, Pair, StudyItem, Rater)
-)
+_assignment, _pair, _item = (table.__table__.c for table in (Assignment, Pair, StudyItem))
 _mine = _assignment.rater_id == bindparam("rater")
 _unseen = ~exists().where(_mine, _assignment.item_id == _pair.item_id)
 _offer = select(_pair.id, _pair.item_id, _pair.matchup)
@@ -58,19 +56,6 @@ _RESUMABLE = select(_assignment.id, _assignment.pair_id).where(
     _mine, _assignment.state == "lapsed", _pair.id == _assignment.pair_id, _pair.wanted > 0
 )
 _GIVE = insert(Assignment).returning(_assignment.id)
-_taken = (
-    select(func.count())
-    .where(_assignment.pair_id == _pair.id, _rater.id == _assignment.rater_id)
-    .where(_assignment.state != "skipped", _assignment.state != "lapsed")
-    .where(_rater.kind == "person", ~_rater.excluded)
-    .scalar_subquery()
-)
-_RECOUNT = (
-    update(Pair)
-    .where(_pair.matchup != "")  # exercises have none, and are never in the queue
-    .values(wanted=case((_pair.held, 0), else_=bindparam("places") - _taken))
-)
-_RECOUNT_ONE = _RECOUNT.where(_pair.id == bindparam("pair"))
 
 
 @dataclass(frozen=True)
@@ -113,22 +98,6 @@ def take_turn(session: Session, study: Study, rater: Rater) -> Turn:
         practice_done=sum(r.size for r in trail if r.role == "practice" and r.state != "open"),
         practice_count=len(practice),
     )
-
-
-def recount(session: Session, study: Study, which_pairs: Any) -> None:
-    """Work out again how many raters the pairs want. Judges and the excluded fill no place."""
-    session.flush()
-    session.connection().execute(_RECOUNT.where(which_pairs), {"places": study.raters_per_pair})
-
-
-def recount_pair(session: Session, study: Study, pair_id: int) -> None:
-    session.flush()
-    session.connection().execute(_RECOUNT_ONE, {"places": study.raters_per_pair, "pair": pair_id})
-
-
-def awaiting_outputs(study: Study) -> SelectOfScalar[StudyItem]:
-    paired = exists().where(_pair.item_id == _item.id)
-    return SelectOfScalar(StudyItem).where(_item.study_id == study.id, ~paired)
 
 
 def _due_check(study: Study, rater: Rater, checks: list[Any], finished: int) -> Any:

@@ -11,7 +11,7 @@ from ...engine.common.textfiles import with_newlines
 from ..storage.schema import Assignment, Rater, Rating, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
-from ..study.lifecycle import find_study, record
+from ..study.lifecycle import find_study, log_event
 from ..study.loading import with_current_rating
 from ..study.overview import checks_passed
 from ..study.planning import MAX_PAIRS
@@ -82,7 +82,7 @@ def _set_consent(session: Session, study: Study, text: str) -> None:
     if session.exec(agreed).first():
         raise InputError("Raters have agreed to the consent text, so it stays. Make a new study.")
     study.consent = text
-    record(session, study, "Set the consent text" if text else "Removed the consent text")
+    log_event(session, study, "Set the consent text" if text else "Removed the consent text")
 
 
 def _set_code(session: Session, study: Study, code: str | None) -> None:
@@ -90,7 +90,9 @@ def _set_code(session: Session, study: Study, code: str | None) -> None:
         raise InputError(f"A completion code has up to {MAX_CODE} characters, on one line.")
     if code != study.completion_code:
         study.completion_code = code
-        record(session, study, "Set the completion code" if code else "Removed the completion code")
+        log_event(
+            session, study, "Set the completion code" if code else "Removed the completion code"
+        )
 
 
 def _set_share(session: Session, study: Study, pairs: int | None) -> None:
@@ -102,4 +104,4 @@ def _set_share(session: Session, study: Study, pairs: int | None) -> None:
         )
     if pairs != study.pairs_per_rater:
         study.pairs_per_rater = pairs
-        record(session, study, f"Set the pairs for each rater to {pairs or 'no limit'}")
+        log_event(session, study, f"Set the pairs for each rater to {pairs or 'no limit'}")

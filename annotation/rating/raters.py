@@ -13,9 +13,9 @@ from ...engine.common.errors import InputError
 from ..storage.schema import Assignment, Pair, Rater, Study, now
 from ..storage.sqlite import empty_log
 from ..storage.store import Store
-from ..study.lifecycle import find_study, record
+from ..study.lifecycle import find_study, log_event
+from ..study.pair_queue import recount
 from ..study.planning import check_name
-from .assignment import recount
 
 MAX_RATERS = 5_000
 PSEUDONYM = re.compile(r"rater-[0-9]+", re.IGNORECASE)
@@ -66,7 +66,7 @@ def set_link(store: Store, name: str | None, label: str | None, active: bool) ->
             if rater.kind == "judge":
                 raise InputError(f"{rater.label} is a judge model, which needs no link.")
             rater.token_hash, link = token_hash(token) if token else None, f"link for {rater.label}"
-        record(session, study, f"Made a new {link}" if active else f"Revoked the {link}")
+        log_event(session, study, f"Made a new {link}" if active else f"Revoked the {link}")
     return token
 
 
@@ -79,7 +79,7 @@ def set_excluded(store: Store, name: str | None, label: str, excluded: bool) -> 
             rater.excluded = excluded
             theirs = select(Assignment.pair_id).where(Assignment.rater_id == rater.id)
             recount(session, study, col(Pair.id).in_(theirs))
-            record(session, study, f"{'Excluded' if excluded else 'Included'} {rater.label}")
+            log_event(session, study, f"{'Excluded' if excluded else 'Included'} {rater.label}")
 
 
 def erase(store: Store, name: str | None, label: str) -> str:
@@ -90,7 +90,7 @@ def erase(store: Store, name: str | None, label: str) -> str:
         if rater.kind == "judge":
             raise InputError(f"{rater.label} is a judge model. Exclude it in the Admin tab.")
         forget(session, study, rater)
-        record(session, study, f"Erased {rater.label}")
+        log_event(session, study, f"Erased {rater.label}")
     if not store.url:
         empty_log(store.path)
     return rater.label

@@ -13,13 +13,11 @@ from ...engine.canvas.notation import Level
 from ...engine.common.errors import InputError
 from .. import votes
 from ..bootstrap import RESAMPLES, interval, resample, share_of
-from ..checks.measures import summarise
+from ..checks.measures import summarise_checks
 from ..checks.measuring import LoadChecks, measure_study
+from ..panels import judge_panels, people_panels
 from ..records import Choice, RatingRecord, StudyRecords
-from ..rubric import CONFLICT_BETA, DIMENSIONS
-from ..storage.store import Store
-from ..study.loading import load_records
-from .data import (
+from ..report_data import (
     ALL_LEVELS,
     OVERALL,
     Bias,
@@ -30,13 +28,15 @@ from .data import (
     Score,
     WinRate,
 )
-from .panels import judge_panels, people_panels
+from ..rubric import CONFLICT_BETA, DIMENSIONS
+from ..storage.store import Store
+from ..study.loading import load_records
 
 LEVELS: tuple[str, ...] = get_args(Level)
 _COLUMNS = (*DIMENSIONS, "total")
 
 # Level, then item, then one row of _COLUMNS for each rating.
-Rows = dict[str, dict[str, list[list[float]]]]
+ScoresByItem = dict[str, dict[str, list[list[float]]]]
 
 
 def study_report(home: Path, name: str | None, load_checks: LoadChecks | None = None) -> Report:
@@ -44,7 +44,7 @@ def study_report(home: Path, name: str | None, load_checks: LoadChecks | None = 
     report = build_report(load_records(home, name))  # first, since it refuses a blind study
     with Store(home) as store:
         outputs, note = measure_study(store, name, load_checks)
-    checks = summarise(outputs, report.systems, combinations(report.systems, 2), note=note)
+    checks = summarise_checks(outputs, report.systems, combinations(report.systems, 2), note=note)
     return replace(report, checks=checks)
 
 
@@ -127,14 +127,14 @@ class _Means:
 
 def _score_rows(
     ratings: list[RatingRecord], beta: float
-) -> tuple[dict[str, Rows], dict[tuple[str, str], Rows]]:
+) -> tuple[dict[str, ScoresByItem], dict[tuple[str, str], ScoresByItem]]:
     """Each system's scores, and each pair of systems' differences."""
 
-    def no_rows() -> Rows:
+    def no_rows() -> ScoresByItem:
         return defaultdict(lambda: defaultdict(list))
 
-    rows: dict[str, Rows] = defaultdict(no_rows)
-    paired: dict[tuple[str, str], Rows] = defaultdict(no_rows)
+    rows: dict[str, ScoresByItem] = defaultdict(no_rows)
+    paired: dict[tuple[str, str], ScoresByItem] = defaultdict(no_rows)
     for rating in ratings:
         pair = rating.pair
         if pair.level and (sides := votes.adjusted_scores(rating, beta)):
@@ -148,7 +148,7 @@ def _score_rows(
 
 def _plain_scores(ratings: list[RatingRecord], systems: Sequence[str]) -> Iterator[Score]:
     for system in systems:
-        rows: Rows = defaultdict(lambda: defaultdict(list))
+        rows: ScoresByItem = defaultdict(lambda: defaultdict(list))
         for rating in ratings:
             pair = rating.pair
             for side, score in zip((pair.first, pair.second), rating.overall or (), strict=False):
@@ -159,7 +159,7 @@ def _plain_scores(ratings: list[RatingRecord], systems: Sequence[str]) -> Iterat
                 yield Score(system=system, conflict_beta=0.0, **figure)
 
 
-def _level_means(rows: Rows) -> dict[str, _Means]:
+def _level_means(rows: ScoresByItem) -> dict[str, _Means]:
     # A seed for each level: Overall adds their resamples up, so they must be independent.
     return {level: _means(rows[level], seed) for seed, level in enumerate(LEVELS) if level in rows}
 

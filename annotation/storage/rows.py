@@ -9,11 +9,11 @@ from sqlmodel import Session, col
 from . import schema
 from .postgres import advance_ids
 
-Record = dict[str, Any]
-Tables = dict[str, list[Record]]
+RowValues = dict[str, Any]
+Tables = dict[str, list[RowValues]]
 
 # Each refers only to tables before it.
-TABLES: dict[str, type[schema.Row]] = {
+TABLES: dict[str, type[schema.Stored]] = {
     "study": schema.Study,
     "system": schema.System,
     "item": schema.StudyItem,
@@ -33,7 +33,7 @@ def references_of(table: str) -> dict[str, str]:
     return {c.name: key.column.table.name for c in columns for key in c.foreign_keys}
 
 
-def select_rows(session: Session, table: type[schema.Row], *conditions: Any) -> list[Record]:
+def select_rows(session: Session, table: type[schema.Stored], *conditions: Any) -> list[RowValues]:
     query = select(table.__table__).where(*conditions).order_by(col(table.id))
     return [row._asdict() for row in session.connection().execute(query)]
 
@@ -52,7 +52,7 @@ def insert_study(session: Session, tables: Tables) -> int:
     ids: dict[str, dict[int, int]] = {}
     for table, model in TABLES.items():
         references = references_of(table).items()
-        rows: list[Record] = [
+        rows: list[RowValues] = [
             row | {column: ids[target].get(row[column]) for column, target in references}
             for row in tables[table]
         ]
@@ -62,7 +62,9 @@ def insert_study(session: Session, tables: Tables) -> int:
     return study_id
 
 
-def insert_rows(session: Session, table: type[schema.Row], rows: Iterable[Record]) -> list[int]:
+def insert_rows(
+    session: Session, table: type[schema.Stored], rows: Iterable[RowValues]
+) -> list[int]:
     """Insert in bulk, and return the new ids in order. Every row must have the same keys."""
     start = session.scalar(select(func.max(table.id))) or 0
     numbered = [{**row, "id": start + offset} for offset, row in enumerate(rows, 1)]
@@ -70,7 +72,7 @@ def insert_rows(session: Session, table: type[schema.Row], rows: Iterable[Record
     return [row["id"] for row in numbered]
 
 
-def insert_numbered(session: Session, table: type[schema.Row], rows: list[Record]) -> None:
+def insert_numbered(session: Session, table: type[schema.Stored], rows: list[RowValues]) -> None:
     """The rows have their ids, in rising order."""
     if not rows:
         return

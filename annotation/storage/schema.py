@@ -38,13 +38,15 @@ def _part_of(table: str, **options: Any) -> Any:
     return Field(foreign_key=f"{table}.id", ondelete="CASCADE", **options)
 
 
-class Row(SQLModel, registry=registry(metadata=MetaData(naming_convention=_NAMES))):
+class Stored(SQLModel, registry=registry(metadata=MetaData(naming_convention=_NAMES))):
+    """The base of every table."""
+
     __table__: ClassVar[Table]
 
     id: int = Field(default=None, primary_key=True)
 
 
-class Study(Row, table=True):
+class Study(Stored, table=True):
     """`key` is the same in a backup of it, and another in an import."""
 
     name: str = Field(unique=True)
@@ -63,7 +65,7 @@ class Study(Row, table=True):
     pairs_per_rater: int | None = None
 
 
-class System(Row, table=True):
+class System(Stored, table=True):
     """Codes are dealt at random and ids follow them. `position` is the experimenter's order."""
 
     __table_args__ = (UniqueConstraint("study_id", "name"), UniqueConstraint("study_id", "code"))
@@ -76,7 +78,7 @@ class System(Row, table=True):
     provenance: dict[str, Any] | None = _json()
 
 
-class StudyItem(Row, table=True):
+class StudyItem(Stored, table=True):
     """`answer` and `explanation` belong to practice pairs and attention checks."""
 
     __tablename__ = "item"
@@ -93,7 +95,7 @@ class StudyItem(Row, table=True):
     explanation: str = ""
 
 
-class Output(Row, table=True):
+class Output(Stored, table=True):
     """`marks` holds each anchor's offset in `text`, or None where that is not known."""
 
     __table_args__ = (UniqueConstraint("item_id", "system_id"),)
@@ -109,7 +111,7 @@ class Output(Row, table=True):
     details: dict[str, Any] | None = _json()
 
 
-class Pair(Row, table=True):
+class Pair(Stored, table=True):
     """`wanted` counts the raters it still needs. `matchup` joins its systems' codes."""
 
     __table_args__ = (
@@ -128,7 +130,7 @@ class Pair(Row, table=True):
     sample: Sample = Field(default="random", sa_type=String)
 
 
-class Rater(Row, table=True):
+class Rater(Stored, table=True):
     """A person's `label` is a pseudonym. Only `name` and `participant` say who they are.
 
     `token_hash` is None once the link is revoked. `details` can describe a judge model. `key`
@@ -156,7 +158,7 @@ class Rater(Row, table=True):
         return self.name or self.participant or self.label
 
 
-class Assignment(Row, table=True):
+class Assignment(Stored, table=True):
     """A pair given to a rater. `revision` is that of its current rating, or 0.
 
     The browser knows it only by `key`, which is random.
@@ -180,7 +182,7 @@ class Assignment(Row, table=True):
     touched_at: datetime = Field(default_factory=now)
 
 
-class Rating(Row, table=True):
+class Rating(Stored, table=True):
     """One saved version of a rating, or a skip with its flag and comment. Never changed."""
 
     __table_args__ = (UniqueConstraint("assignment_id", "revision"),)
@@ -196,7 +198,7 @@ class Rating(Row, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class Judgement(Row, table=True):
+class Judgement(Stored, table=True):
     """One run of a judge on one output or, with no output, on the item's ConflictScore.
 
     It has either `scores` or the reason that they are `missing`.
@@ -214,7 +216,7 @@ class Judgement(Row, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class Event(Row, table=True):
+class Event(Stored, table=True):
     """What the experimenter did to a study, and when."""
 
     study_id: int = _part_of("study", index=True)
@@ -222,7 +224,7 @@ class Event(Row, table=True):
     created_at: datetime = Field(default_factory=now)
 
 
-class SavedItem(Row, table=True):
+class SavedItem(Stored, table=True):
     """A comparison kept for a later study. Its outputs are not kept."""
 
     __tablename__ = "saved_item"

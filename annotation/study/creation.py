@@ -15,15 +15,15 @@ from ..storage.rows import insert_rows
 from ..storage.schema import Output, Pair, Role, Study, StudyItem, System
 from ..storage.store import Store
 from .answers import Answer, self_naming, storable
-from .files import Exercise
-from .lifecycle import record, study_names
+from .input_files import Exercise
+from .lifecycle import log_event, study_names
 from .planning import StudyPlan
-from .systems import (
+from .system_notation import (
     SEED_RANGE,
     Generated,
     Generator,
     GeneratorFactory,
-    Imported,
+    ImportedSystem,
 )
 
 _secret = SystemRandom()
@@ -63,21 +63,21 @@ def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None
             [system_id] = insert_rows(
                 session, System, [{**row, "name": system.name, "recipe": system.recipe}]
             )
-            if isinstance(system, Imported):
+            if isinstance(system, ImportedSystem):
                 outputs = (
                     output_row(system.answers[item.id], item, item_id, system_id, system.name)
                     for item, item_id in zip(plan.items, item_ids, strict=True)
                 )
                 insert_rows(session, Output, outputs)
-        if all(isinstance(system, Imported) for system in plan.systems):
+        if all(isinstance(system, ImportedSystem) for system in plan.systems):
             pair_up(session, study, col(Output.item_id).between(item_ids[0], item_ids[-1]))
         for exercise in plan.practice:
             _add_exercise(session, study, "practice", exercise)
         for exercise in plan.checks:
             _add_exercise(session, study, "check", exercise)
-        record(session, study, "Created")
+        log_event(session, study, "Created")
         if plan.left_out:
-            record(session, study, f"Left out items that trained a system: {len(plan.left_out)}")
+            log_event(session, study, f"Left out items that trained a system: {len(plan.left_out)}")
 
 
 def output_row(

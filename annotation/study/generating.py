@@ -10,14 +10,14 @@ from ...engine.canvas.items import Item
 from ...engine.canvas.notation import parse_canvas
 from ...engine.common.errors import InputError
 from ...engine.common.processes import process_count
-from ..rating.assignment import awaiting_outputs
 from ..storage.rows import insert_rows
 from ..storage.schema import Output, Study, StudyItem, System
 from ..storage.store import Store
 from .answers import Answer
 from .creation import output_row, pair_up
 from .lifecycle import find_study
-from .systems import Generator, GeneratorFactory
+from .pair_queue import awaiting_outputs
+from .system_notation import Generator, GeneratorFactory
 
 BATCH_ITEMS = 8  # for each process
 

@@ -4,7 +4,6 @@ from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
-from ..rating.assignment import recount
 from ..storage.schema import (
     Assignment,
     Event,
@@ -17,6 +16,7 @@ from ..storage.schema import (
     now,
 )
 from ..storage.store import Store
+from .pair_queue import recount
 
 
 def study_names(session: Session) -> list[str]:
@@ -43,7 +43,7 @@ def system_labels(session: Session, study: Study) -> dict[int, str]:
     return {s.id: s.code for s in sorted(systems, key=lambda system: system.id)}
 
 
-def record(session: Session, study: Study, action: str) -> None:
+def log_event(session: Session, study: Study, action: str) -> None:
     session.add(Event(study_id=study.id, action=action))
 
 
@@ -55,7 +55,7 @@ def set_closed(store: Store, name: str | None, closed: bool) -> None:
         if study.unblinded_at:
             raise InputError(f"{study.name} is unblinded, so it cannot reopen. Make a new study.")
         study.closed_at = now() if closed else None
-        record(session, study, "Closed" if closed else "Reopened")
+        log_event(session, study, "Closed" if closed else "Reopened")
 
 
 def unblind(store: Store, name: str | None) -> None:
@@ -71,7 +71,7 @@ def unblind(store: Store, name: str | None) -> None:
         study.unblinded_at = now()
         raters = update(Rater).where(col(Rater.study_id) == study.id)
         session.execute(raters.values(excluded_at_unblinding=Rater.excluded))
-        record(session, study, "Unblinded")
+        log_event(session, study, "Unblinded")
 
 
 def release(store: Store, name: str | None, item_key: str) -> None:
@@ -86,7 +86,7 @@ def release(store: Store, name: str | None, item_key: str) -> None:
             raise InputError(f"No pair of the item {item_key!r} is held. Check its id.")
         session.execute(update(Pair).where(pairs).values(held=False))
         recount(session, study, pairs)
-        record(session, study, f"Released {item_key}")
+        log_event(session, study, f"Released {item_key}")
 
 
 def delete_study(store: Store, name: str | None) -> None:

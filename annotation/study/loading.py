@@ -10,7 +10,7 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from ..judging.ratings import judge_ratings
+from ..judge_ratings import judge_ratings
 from ..records import (
     JudgementRecord,
     OutputRecord,
@@ -37,10 +37,10 @@ from .lifecycle import find_study, system_labels
 def load_records(home: Path, study: str | None = None) -> StudyRecords:
     """`study` may be left out where there is only one. Otherwise InputError lists them."""
     with Store(home) as store, store.read() as session:
-        return read_records(session, find_study(session, study))
+        return study_records(session, find_study(session, study))
 
 
-def read_records(session: Session, study: Study) -> StudyRecords:
+def study_records(session: Session, study: Study) -> StudyRecords:
     systems = system_labels(session, study)
     everyone = select(Rater).where(Rater.study_id == study.id).order_by(col(Rater.id))
     raters, erased = {}, []

@@ -8,7 +8,6 @@ from sqlalchemy import func
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
-from ..rating.assignment import awaiting_outputs
 from ..storage.schema import (
     Assignment,
     Event,
@@ -20,14 +19,15 @@ from ..storage.schema import (
     StudyItem,
     System,
 )
-from .loading import read_records, with_current_rating
+from .loading import study_records, with_current_rating
+from .pair_queue import awaiting_outputs
 from .rater_stats import disputed_items, rater_stats
 
 MAX_LISTED = 200
 
 
 @dataclass(frozen=True)
-class Progress:
+class StudyProgress:
     """`ratings` counts up to each pair's quota. `raters_needed` is the fewest who can fill it."""
 
     name: str
@@ -49,7 +49,7 @@ def state_of(study: Study) -> str:
     return "unblinded" if study.unblinded_at else "closed" if study.closed_at else "open"
 
 
-def progress(session: Session, study: Study) -> Progress:
+def progress(session: Session, study: Study) -> StudyProgress:
     def count(query: Any) -> int:
         return session.exec(select(func.count()).select_from(query.subquery())).one()
 
@@ -73,7 +73,7 @@ def progress(session: Session, study: Study) -> Progress:
         )
         fewest = max(fewest, ceil(wanted / (study.pairs_per_rater - count(checks))))
     outputs = select(Output.id).where(col(Output.system_id).in_(systems))
-    return Progress(
+    return StudyProgress(
         name=study.name,
         state=state_of(study),
         kind=study.kind,
@@ -91,7 +91,7 @@ def progress(session: Session, study: Study) -> Progress:
 
 
 def overview(session: Session, study: Study) -> dict[str, Any]:
-    records = read_records(session, study)
+    records = study_records(session, study)
     raters = {r.id: r for r in session.exec(select(Rater).where(Rater.study_id == study.id))}
     checks = checks_passed(session, study)
     disputes = disputed_items(records)

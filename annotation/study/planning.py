@@ -11,12 +11,12 @@ from ...engine.canvas.items import Item
 from ...engine.canvas.notation import check_text
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import SHIPPED
-from ..feedback import rounds
+from .. import rounds
 from ..records import StudyKind
 from ..storage.schema import Purpose
-from .files import Exercise, read_exercises, read_outputs
+from .input_files import Exercise, read_exercises, read_outputs
 from .starter_items import starter_items
-from .systems import DEFAULT_SYSTEMS, Generated, Imported, parse_system
+from .system_notation import DEFAULT_SYSTEMS, Generated, ImportedSystem, parse_system
 
 MAX_SYSTEMS = 12
 MAX_PAIRS = 500_000
@@ -30,7 +30,7 @@ class StudyPlan:
 
     name: str
     items: Sequence[Item]
-    systems: Sequence[Generated | Imported]
+    systems: Sequence[Generated | ImportedSystem]
     kind: StudyKind = "rubric"
     purpose: Purpose = "evaluate"
     raters_per_pair: int = 3
@@ -158,7 +158,7 @@ def plan_study(
         )
     kept = [item for item in items if item.id not in seen][:limit]
     passed = items[: items.index(kept[-1])] if len(kept) == limit else items
-    imported = [Imported(system, read_outputs(path, kept)) for system, path in outputs]
+    imported = [ImportedSystem(system, read_outputs(path, kept)) for system, path in outputs]
     return StudyPlan(
         name,
         kept,
@@ -190,11 +190,13 @@ def _parse_with_names(notation: str, default: str, known: dict[str, str]) -> Gen
     return system
 
 
-def _trained_items(items: Sequence[Item], systems: Sequence[Generated | Imported]) -> set[str]:
+def _trained_items(
+    items: Sequence[Item], systems: Sequence[Generated | ImportedSystem]
+) -> set[str]:
     tests = [rounds.trained_on(adapter) for adapter in _adapters(systems)]
     return {item.id for item in items if any(trained(item) for trained in tests)}
 
 
-def _adapters(systems: Sequence[Generated | Imported]) -> list[str]:
+def _adapters(systems: Sequence[Generated | ImportedSystem]) -> list[str]:
     named = (s.options.get("adapter") for s in systems if isinstance(s, Generated))
     return [adapter for adapter in dict.fromkeys(named) if adapter not in (None, "none")]

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from ..bootstrap import wilson
+from ..panels import counted
 from ..records import RaterRecord, RatingRecord, StudyRecords
-from ..reporting.panels import counted
 from ..votes import SIDES, scored_sides, verdict
 
 

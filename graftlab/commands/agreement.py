@@ -36,7 +36,7 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from graftlab.annotation.agreement.layout import render
+    from graftlab.annotation.agreement.agreement_tables import render_agreement
 
     if arguments.file and arguments.study:
         raise InputError("Both a file and --study were given. Leave one of them out.")
@@ -50,4 +50,4 @@ def run(arguments: argparse.Namespace) -> None:
         from graftlab.annotation.study.loading import load_records
 
         rows = study_agreement(load_records(arguments.home, arguments.study), arguments.metric)
-    print(render(rows, arguments.format))
+    print(render_agreement(rows, arguments.format))

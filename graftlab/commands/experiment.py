@@ -18,7 +18,7 @@ from graftlab.commands.options import (
 )
 
 if TYPE_CHECKING:
-    from graftlab.annotation.experiments.running import Bench
+    from graftlab.annotation.experiments.running import Backend
 
 log = logging.getLogger(__name__)
 
@@ -62,12 +62,12 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.experiments.cells import keep_only, make_cells
-    from graftlab.annotation.experiments.config import built_in_names, read_config
-    from graftlab.annotation.experiments.files import write_results
+    from graftlab.annotation.experiments.config import built_in_names, read_experiment
+    from graftlab.annotation.experiments.result_files import write_results
     from graftlab.annotation.experiments.results import study_results
     from graftlab.annotation.experiments.running import FOLDER, run_studies
-    from graftlab.annotation.feedback.rounds import named_adapters
-    from graftlab.annotation.formats import Section, lay_out
+    from graftlab.annotation.formats import Section, format_sections
+    from graftlab.annotation.rounds import named_adapters
     from graftlab.annotation.study.starter_items import starter_items
     from graftlab.commands.checks import load_checks
     from graftlab.engine.canvas.items import read_items
@@ -76,10 +76,10 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.train.harness_tasks import task_results
 
     if not arguments.config:
-        rows = [[name, read_config(name).title] for name in built_in_names()]
-        print(lay_out([Section("Built-in experiments", ["Name", "Title"], rows)], "table"))
+        rows = [[name, read_experiment(name).title] for name in built_in_names()]
+        print(format_sections([Section("Built-in experiments", ["Name", "Title"], rows)], "table"))
         return
-    config, home = read_config(arguments.config), arguments.home
+    config, home = read_experiment(arguments.config), arguments.home
     config.limit = arguments.limit or config.limit
     _check_flags(arguments, has_tasks=bool(config.tasks))
     config.tasks = arguments.task or config.tasks
@@ -87,16 +87,18 @@ def run(arguments: argparse.Namespace) -> None:
     cells = make_cells(config, arguments.model, adapter, arguments.system, dict(arguments.set))
     cells = keep_only(cells, arguments.only)
     if config.tasks:
-        results = task_results(config, cells, home, _bench(arguments), arguments.run_generated_code)
+        results = task_results(
+            config, cells, home, _backend(arguments), arguments.run_generated_code
+        )
     else:
         judge = arguments.judge and Endpoint(arguments.judge, arguments.endpoint)
         items = read_items(arguments.items) if arguments.items else starter_items("evaluate")
         with stoppable():
-            names = run_studies(config, cells, items, home, _bench(arguments))
+            names = run_studies(config, cells, items, home, _backend(arguments))
             if judge:
                 _judge(home, names, judge, arguments.max_tokens)
         results = study_results(config, cells, home, names, load_checks)
-    print(lay_out(results.sections, "table"))
+    print(format_sections(results.sections, "table"))
     folder = arguments.output or home / FOLDER
     write_results(config, cells, results, folder)
     log.info("Wrote %s.md, .tex, .csv, .png and .pdf.", folder / config.name)
@@ -113,8 +115,8 @@ def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
             raise InputError(f"--{name.replace('_', '-')} does nothing {why}. Leave it out.")
 
 
-def _bench(arguments: argparse.Namespace) -> "Bench":
-    from graftlab.annotation.experiments.running import Bench
+def _backend(arguments: argparse.Namespace) -> "Backend":
+    from graftlab.annotation.experiments.running import Backend
     from graftlab.engine.systems import engine_on_demand, opener
 
     # An engine loads on first use, by which time the last one has been dropped.
@@ -127,7 +129,7 @@ def _bench(arguments: argparse.Namespace) -> "Bench":
 
         return span_loss(system, item)
 
-    return Bench(open_at, span_loss, arguments.quantization, arguments.dtype)
+    return Backend(open_at, span_loss, arguments.quantization, arguments.dtype)
 
 
 def _judge(home: Path, names: Sequence[str], endpoint: Any, max_tokens: int | None) -> None:

@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print_tables(points: list[Point]) -> None:
-    from graftlab.annotation.formats import Section, lay_out
+    from graftlab.annotation.formats import Section, format_sections
 
     def cell(mass: float | None) -> str:
         return "no adapter" if mass is None else f"{mass:.3f}"
@@ -56,4 +56,4 @@ def _print_tables(points: list[Point]) -> None:
         shares = [f"{i / (CHECKPOINTS - 1):.0%}" for i in range(CHECKPOINTS)]
         rows = [[str(n), *(f"{d:+.3f}" for d in row)] for n, row in enumerate(difference, 1)]
         sections.append(Section(title, ["Layer", *shares], rows[::-1]))
-    print(lay_out(sections, "table"))
+    print(format_sections(sections, "table"))

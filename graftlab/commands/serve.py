@@ -52,12 +52,12 @@ def register(commands: Commands) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from graftlab.webapp.runtime.engine_host import EngineHost
-    from graftlab.webapp.runtime.model_choice import choose_lineup
+    from graftlab.webapp.runtime.model_choice import choose_model
     from graftlab.webapp.server import serve
 
     host = None
     if not arguments.rating_only:
-        model, adapter = choose_lineup(arguments.home, arguments.model, arguments.adapter)
+        model, adapter = choose_model(arguments.home, arguments.model, arguments.adapter)
         host = EngineHost(model, arguments.quantization, adapter, arguments.dtype)
     where, snapshots = (arguments.host, arguments.port), arguments.snapshots
     browse = not arguments.no_browser

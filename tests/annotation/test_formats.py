@@ -6,13 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from graftlab.annotation.formats import Section, lay_out, number
+from graftlab.annotation.formats import Section, format_sections, number
 
 MARKUP = st.lists(st.sampled_from([*"\\`*_<>|&~$[]()!#a", "&amp;", "<b>"]), min_size=1).map("".join)
 
 
 def table(text, format):
-    return lay_out([Section("Title", ["Name", "Alpha"], [[text, "-0.50"]])], format)
+    return format_sections([Section("Title", ["Name", "Alpha"], [[text, "-0.50"]])], format)
 
 
 @settings(max_examples=60)

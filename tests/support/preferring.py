@@ -5,8 +5,8 @@ import json
 from sqlmodel import select
 from studying import write_lines
 
-from graftlab.annotation.feedback.rounds import adapter_hash, prompt_hash
-from graftlab.annotation.rating import desk
+from graftlab.annotation.rating import rater_actions
+from graftlab.annotation.rounds import adapter_hash, prompt_hash
 from graftlab.annotation.storage.schema import Judgement, Output, Rater, System
 from graftlab.annotation.study.lifecycle import find_study
 from graftlab.engine.model.adapter_names import WEIGHTS
@@ -33,10 +33,12 @@ def preference_file(path, count=8, **options):
 
 def choose(store, token, choice_of, **entry):
     """Rate a preference study. `choice_of` is given each pair as the rater sees it."""
-    while pair := desk.current(store, token, begin=True).get("pair"):
+    while pair := rater_actions.current(store, token, begin=True).get("pair"):
         chosen = choice_of(pair)
         fields = chosen if isinstance(chosen, dict) else {"choice": chosen}
-        desk.submit(store, token, desk.Entry(key=pair["key"], **fields, **entry))
+        rater_actions.submit(
+            store, token, rater_actions.RatingForm(key=pair["key"], **fields, **entry)
+        )
 
 
 def judge(store, name, score_of, label="a-judge"):

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from sqlmodel import select
 
-from graftlab.annotation.rating import desk
+from graftlab.annotation.rating import rater_actions
 from graftlab.annotation.rating.raters import invite
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.generating import generate_outputs
@@ -95,14 +95,14 @@ def entry_for(pair, chance, **changes):
         entry["choice"] = chance.choice(["A", "A", "B", "B", "tie", "both_bad"])
     else:
         entry["conflict"] = scores()
-    return desk.Entry(**entry | changes)
+    return rater_actions.RatingForm(**entry | changes)
 
 
 def next_pair(store, token, chance):
     """The rater's next page, past the ConflictScore if one is asked for."""
-    page = desk.current(store, token, begin=True)
+    page = rater_actions.current(store, token, begin=True)
     if "pair" in page and "outputs" not in page["pair"]:
-        page = desk.lock_conflict(store, token, entry_for(page["pair"], chance))
+        page = rater_actions.lock_conflict(store, token, entry_for(page["pair"], chance))
     return page
 
 
@@ -111,7 +111,7 @@ def rate(store, token, chance, most=10**6, **changes):
     done = []
     while len(done) < most and (pair := next_pair(store, token, chance).get("pair")):
         done.append((pair, entry_for(pair, chance, **changes)))
-        desk.submit(store, token, done[-1][1])
+        rater_actions.submit(store, token, done[-1][1])
     return done
 
 

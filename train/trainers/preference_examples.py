@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from ...annotation.feedback.preference_files import Completion, PreferencePair
-from ...annotation.feedback.preferences import Gathered
-from ...annotation.feedback.rounds import History, prompt_hash
+from ...annotation.feedback.preferences import PreferenceSet
+from ...annotation.rounds import History, prompt_hash
 from ...engine.canvas.generation import Segment
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import Anchor, Canvas, Fixed, Gap, Part, parse_canvas
@@ -35,7 +35,7 @@ class PairSet:
 
 
 def prepare_pairs(
-    gathered: Gathered, vocabulary: Vocabulary, history: History, held_out: float
+    gathered: PreferenceSet, vocabulary: Vocabulary, history: History, held_out: float
 ) -> PairSet:
     result, usable = PairSet(left_out=Counter(gathered.left_out)), []
     for pair in gathered.pairs:

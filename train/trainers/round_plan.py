@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...annotation.feedback import preferences, rounds
+from ...annotation import rounds
+from ...annotation.feedback import preferences
 from ...annotation.feedback.preference_files import read_preferences
-from ...annotation.feedback.preferences import Gathered
+from ...annotation.feedback.preferences import PreferenceSet
 from ...engine.common.errors import InputError
 
 _NEXT_STEPS = {
@@ -26,7 +27,7 @@ class RoundPlan:
 
     model: str
     parent: str
-    gathered: Gathered
+    gathered: PreferenceSet
 
 
 def plan_round(
@@ -44,7 +45,7 @@ def plan_round(
             )
         model = model or rounds.base_model_of(parent)
     if file:
-        gathered = Gathered(read_preferences(file))
+        gathered = PreferenceSet(read_preferences(file))
     else:
         gathered = preferences.home_preferences(home, rounds.history_of(parent).preferences, judges)
     return RoundPlan(rounds.full_model_name(model), parent, gathered)

@@ -10,8 +10,8 @@ from typing import Any
 
 from trl import DPOConfig
 
+from ...annotation import rounds
 from ...annotation.bootstrap import share_of, wilson
-from ...annotation.feedback import rounds
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.common.textfiles import write_text

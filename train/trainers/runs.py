@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ...annotation.feedback.rounds import FORMAT, RECORD, read_record
+from ...annotation.rounds import FORMAT, RECORD, read_record
 from ...engine.common.errors import InputError
 from ...engine.common.textfiles import write_text
 from ...engine.model.adapter_names import WEIGHTS

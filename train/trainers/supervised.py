@@ -9,7 +9,7 @@ import torch
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from trl import SFTConfig, SFTTrainer
 
-from ...annotation.feedback.rounds import full_model_name, prompt_hashes
+from ...annotation.rounds import full_model_name, prompt_hashes
 from ...engine.canvas.items import Item, read_items
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash

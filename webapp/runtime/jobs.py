@@ -9,7 +9,7 @@ from typing import Any
 
 from ...annotation.storage.store import Store
 from ...annotation.study.generating import generate_outputs
-from ...annotation.study.systems import Generator
+from ...annotation.study.system_notation import Generator
 from ...engine.common.errors import InputError
 from ...engine.systems import opener
 from .engine_host import EngineHost

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ...annotation.feedback.rounds import base_model_of, list_rounds, same_model
+from ...annotation.rounds import base_model_of, list_rounds, same_model
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import SHIPPED, WEIGHTS
 from ...engine.model.families import DEFAULT_MODEL, GPU_MODEL
@@ -11,7 +11,7 @@ from ...engine.model.families import DEFAULT_MODEL, GPU_MODEL
 _GPU_MODEL_BYTES = 8 * 10**9
 
 
-def choose_lineup(home: Path, model: str | None, adapter: str | None) -> tuple[str, str]:
+def choose_model(home: Path, model: str | None, adapter: str | None) -> tuple[str, str]:
     """The model and Graft's adapter. The large model is never the default without one."""
     if model is None and adapter is None:
         model = GPU_MODEL if adapters_for(home, GPU_MODEL) and gpu_has_room() else DEFAULT_MODEL

@@ -9,7 +9,7 @@ from string import Template
 
 import yaml
 
-from ...annotation.feedback.rounds import RECORD, base_model_of, named_adapters, same_model
+from ...annotation.rounds import RECORD, base_model_of, named_adapters, same_model
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import CONFIG, SHIPPED, WEIGHTS
 from ...engine.model.families import DEFAULT_MODEL

@@ -13,24 +13,24 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from ...annotation.agreement import layout as agreement_layout
+from ...annotation.agreement.agreement_tables import render_agreement
 from ...annotation.agreement.of_study import study_agreement
 from ...annotation.copies.backups import back_up
 from ...annotation.copies.snapshots import Snapshots
 from ...annotation.exports.exporting import export_study
-from ...annotation.exports.files import ExportFormat, write_rows
+from ...annotation.exports.table_files import ExportFormat, write_rows
 from ...annotation.feedback.preferences import export_preferences
 from ...annotation.feedback.round_studies import rounds_overview
 from ...annotation.formats import Format
 from ...annotation.rating import crowd, raters
-from ...annotation.reporting import layout as report_layout
 from ...annotation.reporting import report
+from ...annotation.reporting.report_tables import render_report
 from ...annotation.storage.store import Store
 from ...annotation.study import lifecycle
 from ...annotation.study.loading import load_records
 from ...annotation.study.overview import overview, progress
 from ...annotation.study.saved_items import remove_saved_item, saved_items
-from ...annotation.study.systems import DEFAULT_SYSTEMS
+from ...annotation.study.system_notation import DEFAULT_SYSTEMS
 from ...engine.common.errors import InputError
 from ..routing.api import Action, bearer, route_to
 from ..routing.rates import WRONG_SECRETS, Rates, visitor_of
@@ -132,16 +132,16 @@ def _invite(store: Store, name: str, labels: list[str], unnamed: NonNegativeInt)
 
 def _agreement(store: Store, name: str) -> str:
     rows = study_agreement(load_records(store.home, name))
-    return _MARKDOWN.render(agreement_layout.render(rows, "markdown"))
+    return _MARKDOWN.render(render_agreement(rows, "markdown"))
 
 
 def _results(store: Store, name: str) -> dict[str, Any]:
     results = report.study_report(store.home, name)
-    return {**asdict(results), "html": _MARKDOWN.render(report_layout.render(results, "markdown"))}
+    return {**asdict(results), "html": _MARKDOWN.render(render_report(results, "markdown"))}
 
 
 def _report(store: Store, name: str, format: Format) -> Response:
-    return Response(report_layout.render(report.study_report(store.home, name), format))
+    return Response(render_report(report.study_report(store.home, name), format))
 
 
 def _export(store: Store, name: str, format: ExportFormat) -> Response:

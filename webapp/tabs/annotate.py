@@ -5,7 +5,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.routing import Route
 
-from ...annotation.rating import desk, joining, raters
+from ...annotation.rating import joining, rater_actions, raters
 from ...annotation.study.creation import create_study
 from ...annotation.study.lifecycle import find_study, study_names
 from ...annotation.study.planning import plan_study
@@ -20,13 +20,13 @@ FIRST_STUDY_ITEMS = 12
 MAX_BYTES = 2**16
 
 _RATING: dict[str, Action] = {
-    "current": desk.current,
-    "draft": desk.save_draft,
-    "conflict": desk.lock_conflict,
-    "submit": desk.submit,
-    "skip": desk.skip,
-    "history": desk.history,
-    "revisit": desk.revisit,
+    "current": rater_actions.current,
+    "draft": rater_actions.save_draft,
+    "conflict": rater_actions.lock_conflict,
+    "submit": rater_actions.submit,
+    "skip": rater_actions.skip,
+    "history": rater_actions.history,
+    "revisit": rater_actions.revisit,
     "join": joining.join,
 }
 _THIS_MACHINE = ("127.0.0.1", "::1", "localhost")

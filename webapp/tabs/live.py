@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 from pydantic import BaseModel, Field, ValidationError
 
-from ...annotation.feedback.rounds import adapter_hash, same_model
+from ...annotation.rounds import adapter_hash, same_model
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import MAX_CHARACTERS, CanvasError, parse_canvas
 from ...engine.common.errors import InputError

@@ -8,8 +8,8 @@ from typing import Literal
 
 from pydantic import Base64Bytes, BaseModel, PositiveInt
 
-from ...annotation.feedback.rounds import model_of_rounds, same_model
 from ...annotation.records import StudyKind
+from ...annotation.rounds import model_of_rounds, same_model
 from ...annotation.storage.schema import Purpose
 from ...annotation.study.creation import create_study
 from ...annotation.study.planning import against_parent, plan_study

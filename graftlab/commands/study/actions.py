@@ -3,9 +3,9 @@
 import logging
 from argparse import Namespace
 
-from graftlab.annotation.formats import Section, lay_out
-from graftlab.annotation.reporting.layout import render
+from graftlab.annotation.formats import Section, format_sections
 from graftlab.annotation.reporting.report import study_report
+from graftlab.annotation.reporting.report_tables import render_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.overview import progress
@@ -30,7 +30,9 @@ def run_list(arguments: Namespace) -> None:
         ]
         for study in found
     ]
-    print(lay_out([Section("Studies", header, rows)], "table") or "There are no studies yet.")
+    print(
+        format_sections([Section("Studies", header, rows)], "table") or "There are no studies yet."
+    )
 
 
 def run_release(arguments: Namespace) -> None:
@@ -70,4 +72,4 @@ def run_delete(arguments: Namespace) -> None:
 
 def run_report(arguments: Namespace) -> None:
     checks = None if arguments.no_scorers else load_checks
-    print(render(study_report(arguments.home, arguments.name, checks), arguments.format))
+    print(render_report(study_report(arguments.home, arguments.name, checks), arguments.format))

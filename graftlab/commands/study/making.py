@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from tqdm import tqdm
 
-from graftlab.annotation.feedback.rounds import model_of_rounds
+from graftlab.annotation.rounds import model_of_rounds
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study
@@ -14,7 +14,7 @@ from graftlab.annotation.study.generating import generate_outputs, study_adapter
 from graftlab.annotation.study.overview import held_outputs, progress
 from graftlab.annotation.study.planning import against_parent, plan_study
 from graftlab.annotation.study.saved_items import saved_items
-from graftlab.annotation.study.systems import GeneratorFactory
+from graftlab.annotation.study.system_notation import GeneratorFactory
 from graftlab.commands.options import study_command
 from graftlab.engine.canvas.items import read_items
 from graftlab.engine.common.errors import InputError

@@ -3,8 +3,8 @@
 import logging
 from argparse import Namespace
 
-from graftlab.annotation.exports.files import write_rows
-from graftlab.annotation.formats import Section, lay_out
+from graftlab.annotation.exports.table_files import write_rows
+from graftlab.annotation.formats import Section, format_sections
 from graftlab.annotation.rating import crowd, raters
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
@@ -67,7 +67,7 @@ def run_raters(arguments: Namespace) -> None:
         ]
         for row in roster
     ]
-    print(lay_out([Section("Raters", header, rows)], "table") or "There are no raters yet.")
+    print(format_sections([Section("Raters", header, rows)], "table") or "There are no raters yet.")
 
 
 def run_erase(arguments: Namespace) -> None:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from simulated_records import pair, random_study, rater, rating, study
 
 from graftlab.annotation.agreement import coefficients
+from graftlab.annotation.agreement.agreement_tables import render_agreement
 from graftlab.annotation.agreement.alpha import (
     alpha_from_sums,
     pairable,
@@ -20,7 +21,6 @@ from graftlab.annotation.agreement.alpha import (
     why_undefined,
 )
 from graftlab.annotation.agreement.figures import Scores, measure
-from graftlab.annotation.agreement.layout import render
 from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.cli import main
 from graftlab.engine.common.errors import InputError
@@ -124,7 +124,9 @@ def test_fleiss_kappa_worked_by_hand():
 def test_a_coefficient_on_a_boundary_gets_the_published_word(value, of_kappa, of_icc):
     found = measure(scores_of(np.array([[1.0, 2, 3], [1, 2, 4]])))
     found = replace(found, fleiss_kappa=value, icc=dict.fromkeys(coefficients.ICC_FORMS, value))
-    assert f"{value:.3f} ({of_kappa}) {value:.3f} ({of_icc})" in " ".join(render([found]).split())
+    assert f"{value:.3f} ({of_kappa}) {value:.3f} ({of_icc})" in " ".join(
+        render_agreement([found]).split()
+    )
 
 
 def test_leaving_a_rater_out_equals_never_having_had_them():
@@ -181,10 +183,10 @@ def test_a_large_offset_changes_nothing():
 )
 def test_an_undefined_alpha_is_null_with_its_reason(grid, reason):
     found = measure(scores_of(grid))
-    (row,) = json.loads(render([found], "json"))["rows"]
+    (row,) = json.loads(render_agreement([found], "json"))["rows"]
     assert (row["alpha"], row["low"], row["high"], row["fleiss_kappa"]) == (None,) * 4
     assert reason in row["reason"]
-    assert "undefined" in render([found], "table")
+    assert "undefined" in render_agreement([found], "table")
 
 
 def test_too_many_distinct_scores_for_a_metric_are_refused():
@@ -243,7 +245,7 @@ def test_people_and_judges_come_apart_and_then_against_each_other():
     }
     assert d1["people"].alpha < d1["people against judge rater-4"].alpha == 1
     assert (rows[-1].dimension, rows[-1].alpha) == ("winner", 1)
-    assert render(rows, "table").count("Krippendorff's alpha (") == 4
+    assert render_agreement(rows, "table").count("Krippendorff's alpha (") == 4
 
 
 def test_the_script_loads_no_heavy_library(tmp_path):

@@ -11,10 +11,10 @@ from scipy.stats import spearmanr
 from simulated_records import pair, rater, rating, study
 from studying import SYSTEMS, make_study, rate, rows_of
 
-from graftlab.annotation.agreement.layout import render
+from graftlab.annotation.agreement.agreement_tables import render_agreement
 from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.annotation.judging.priority import prioritize
-from graftlab.annotation.reporting.panels import PEOPLE, people_panels
+from graftlab.annotation.panels import PEOPLE, people_panels
 from graftlab.annotation.storage.schema import Output
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.votes import verdict
@@ -47,10 +47,10 @@ def test_trust_matches_the_libraries_and_compares_like_with_like():
     )
     assert trust.bias.value == pytest.approx(np.mean(twice) - np.mean(people))
     assert 0 < trust.bias.low < 3 < trust.bias.high
-    assert "Trust in the judge" in render(rows)
+    assert "Trust in the judge" in render_agreement(rows)
     constant = next(
         r
-        for r in json.loads(render(rows, "json"))["rows"][::-1]
+        for r in json.loads(render_agreement(rows, "json"))["rows"][::-1]
         if r["level"] and r["dimension"] == "D2"
     )
     assert constant["trust"]["rank_correlation"]["value"] is None
@@ -77,8 +77,8 @@ def test_runs_are_not_raters_and_an_output_counts_once(store, chance):
     by_rank = totals["people against judge lm"]
     assert by_rank.alpha is by_rank.trust.alpha.value is by_rank.trust.bias.value is None
     assert -1 < by_rank.trust.rank_correlation.value < 1
-    assert "too narrow" in " ".join(render(rows).split())
-    assert not any(name.split(":")[0] in render(rows) for name in SYSTEMS)
+    assert "too narrow" in " ".join(render_agreement(rows).split())
+    assert not any(name.split(":")[0] in render_agreement(rows) for name in SYSTEMS)
 
 
 def test_unsettled_pairs_go_first_and_the_random_sample_stays_whole(store, chance, capsys):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from studying import make_study, write_lines
 
 from graftlab.annotation.checks import prose
-from graftlab.annotation.checks.measures import Measured, summarise
+from graftlab.annotation.checks.measures import Measured, summarise_checks
 from graftlab.annotation.checks.text_checks import text_checks
-from graftlab.annotation.reporting.layout import render
 from graftlab.annotation.reporting.report import study_report
+from graftlab.annotation.reporting.report_tables import render_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study
@@ -120,7 +120,7 @@ def test_differences_are_paired_and_a_clean_sweep_is_no_certainty():
         for system, lead, items in (("a", 1, 20), ("b", 0, 10))
         for item in range(items)
     ]
-    checks = summarise(outputs, "ab", [("a", "b")])
+    checks = summarise_checks(outputs, "ab", [("a", "b")])
     means = {(m.system, m.measure): m for m in checks.means}
     style, loss = checks.differences
     assert (loss.value, loss.low, loss.high, loss.items) == (1, 1, 1, 10)
@@ -145,7 +145,7 @@ def test_an_unrated_study_is_checked_once_and_never_while_blind(tmp_path):
             study_report(tmp_path, None, lambda: CHECKS)
         assert not SCORERS.read
         reveal(store)
-    printed = render(study_report(tmp_path, None, offline))
+    printed = render_report(study_report(tmp_path, None, offline))
     assert "No connection." in " ".join(printed.split())
     assert "Tag leak %" in printed
     assert "Relevance" not in printed
@@ -153,7 +153,7 @@ def test_an_unrated_study_is_checked_once_and_never_while_blind(tmp_path):
     assert len(SCORERS.read) == 8
     assert {"style", "move", "relevance"} <= {mean.measure for mean in scored.checks.means}
     assert study_report(tmp_path, None, offline) == study_report(tmp_path, None) == scored
-    assert json.loads(render(scored, "json"))["checks"]["note"] == ""
+    assert json.loads(render_report(scored, "json"))["checks"]["note"] == ""
 
 
 def test_imported_outputs_are_checked_by_their_markers(tmp_path):

@@ -27,7 +27,7 @@ from graftlab.annotation.copies.merging import merge
 from graftlab.annotation.copies.snapshots import Snapshots
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.exports.importing import import_study
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.rating.joining import join
 from graftlab.annotation.storage.commits import StoreError
 from graftlab.annotation.storage.schema import Event, Pair, Rater, Rating, Study
@@ -91,7 +91,7 @@ def test_a_wiped_server_has_every_rating_and_link(boot, folder, hub, chance, on_
     assert len([name for name in names if name.startswith("current/")]) == 1
     with boot(place) as second:
         assert rows_of(second.store, Rating) == before
-        assert desk.history(second.store, token)["rated"]
+        assert rater_actions.history(second.store, token)["rated"]
     assert second.snapshots.destination.names() == names  # nothing changed
 
 
@@ -170,7 +170,7 @@ def test_a_backup_that_is_put_among_the_snapshots_is_taken_in(boot, folder, tmp_
         back_up(laptop, folder / "current" / "mine.db")
         server.snapshots.attempt()
         assert len(rows_of(server.store, Study)) == 2
-        assert desk.current(server.store, token)["stage"] == "instructions"
+        assert rater_actions.current(server.store, token)["stage"] == "instructions"
 
 
 def test_what_the_old_server_took_after_the_new_one_started_is_kept(boot, chance):
@@ -181,7 +181,7 @@ def test_what_the_old_server_took_after_the_new_one_started_is_kept(boot, chance
         rate(old.store, erased, chance, most=1, comment="erased")
         old.snapshots.attempt()
         with boot() as new:
-            desk.submit(old.store, one, entry_for(edited, chance, comment="edit"))
+            rater_actions.submit(old.store, one, entry_for(edited, chance, comment="edit"))
             rate(old.store, one, chance, most=2, comment="old")
             next_pair(new.store, one, chance)
             ann, bob = join(old.store, link, "Ann"), join(new.store, link, "Bob")
@@ -225,7 +225,14 @@ def test_a_merge_has_each_rater_s_items_and_a_repeat_changes_nothing(boot, seed)
     def work(server):
         for token in chance.choices(tokens, k=8):
             if pair := next_pair(server.store, token, chance).get("pair"):
-                action = chance.choice([desk.submit, desk.submit, desk.skip, desk.save_draft])
+                action = chance.choice(
+                    [
+                        rater_actions.submit,
+                        rater_actions.submit,
+                        rater_actions.skip,
+                        rater_actions.save_draft,
+                    ]
+                )
                 action(server.store, token, entry_for(pair, chance))
 
     def rated(server):
@@ -255,7 +262,7 @@ def test_no_rating_gets_a_receipt_after_the_last_snapshot(boot, chance):
         [token] = make_study(server.store, raters=1)
         entry = entry_for(next_pair(server.store, token, chance)["pair"], chance)
     with pytest.raises(StoreError, match="stopping"):
-        desk.submit(server.store, token, entry)
+        rater_actions.submit(server.store, token, entry)
 
 
 def test_a_backup_that_was_brought_in_is_never_taken_for_the_newest(boot, folder, tmp_path, chance):
@@ -315,7 +322,7 @@ def test_a_later_change_undoes_no_other_setting_and_no_unblinding(live):
         for store in (live, other):
             first = rows_of(store, Rater)[0]
             assert (first.excluded, first.token_hash) == (True, None)
-            assert desk.current(store, renewed)["stage"] == "closed"
+            assert rater_actions.current(store, renewed)["stage"] == "closed"
             assert rows_of(store, Study)[0].unblinded_at
 
 
@@ -346,4 +353,4 @@ def test_a_merge_brings_generated_outputs_and_a_locked_conflict_score(live, tmp_
         assert merge(live, other) == 0
         entry = entry_for(next_pair(other, token, chance)["pair"], chance)
         merge(live, other)
-    assert desk.submit(live, token, entry)["progress"]["done"] == 2
+    assert rater_actions.submit(live, token, entry)["progress"]["done"] == 2

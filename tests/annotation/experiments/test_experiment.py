@@ -9,12 +9,12 @@ from mock_endpoint import serving
 from studying import FakeSystem, rows_of, write_lines
 
 from graftlab.annotation.experiments.cells import contrasts, make_cells
-from graftlab.annotation.experiments.config import Config, built_in_names, read_config
-from graftlab.annotation.experiments.files import plot
-from graftlab.annotation.experiments.items import choose_items, reshape
+from graftlab.annotation.experiments.config import ExperimentConfig, built_in_names, read_experiment
+from graftlab.annotation.experiments.item_choice import choose_items, reshape
+from graftlab.annotation.experiments.result_files import plot
 from graftlab.annotation.experiments.results import study_results
-from graftlab.annotation.experiments.running import Bench, run_studies
-from graftlab.annotation.feedback.rounds import prompt_hashes
+from graftlab.annotation.experiments.running import Backend, run_studies
+from graftlab.annotation.rounds import prompt_hashes
 from graftlab.annotation.storage.schema import Output, Study
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.starter_items import starter_items
@@ -40,13 +40,13 @@ class Counting(FakeSystem):
 
 
 def config_of(**keys):
-    return Config(**{"name": "trial", "systems": ["vanilla", "graft"], "limit": 2} | keys)
+    return ExperimentConfig(**{"name": "trial", "systems": ["vanilla", "graft"], "limit": 2} | keys)
 
 
 def run(home, config, asked, limit=1000):
-    bench = Bench(lambda *_: lambda _, **options: Counting(asked, limit, options), None)
+    backend = Backend(lambda *_: lambda _, **options: Counting(asked, limit, options), None)
     cells = make_cells(config)
-    names = run_studies(config, cells, ITEMS, home, bench)
+    names = run_studies(config, cells, ITEMS, home, backend)
     return study_results(config, cells, home, names, lambda: CHECKS)
 
 
@@ -104,7 +104,7 @@ def test_items_that_trained_an_adapter_never_count(tmp_path):
 
 @pytest.mark.parametrize("name", built_in_names())
 def test_every_built_in_experiment_can_be_planned(name):
-    config = read_config(name)
+    config = read_experiment(name)
     cells = make_cells(config)
     assert contrasts(config, cells)
     assert config.tasks or len(choose_items(config, ITEMS, ["starter"])) >= 10
@@ -119,7 +119,7 @@ def test_the_narrowest_setting_wins_and_the_starter_is_left_off_other_models(tin
         "top_p": 0.5,
         "steps": 8,
     }
-    cells = make_cells(read_config("levels"), "other/model", str(tiny_adapter))
+    cells = make_cells(read_experiment("levels"), "other/model", str(tiny_adapter))
     assert [cell.family for cell in cells] == ["vanilla", "graft"]
 
 
@@ -128,7 +128,7 @@ def test_a_config_reads_as_people_save_it(tmp_path, encoding):
     (tmp_path / "trial.toml").write_bytes(
         '\r\nSystems = ["vanilla", "graft"]\r\nlimit = 2\r\n'.encode(encoding)
     )
-    assert read_config(str(tmp_path / "trial.toml")) == config_of()
+    assert read_experiment(str(tmp_path / "trial.toml")) == config_of()
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from studying import exercises, make_study, rows_of, text_of, write_lines
 
 from graftlab.annotation.feedback.preference_files import read_preferences
 from graftlab.annotation.feedback.preferences import FILE, export_preferences, home_preferences
-from graftlab.annotation.feedback.segmenting import segments_from_marks
 from graftlab.annotation.rating import raters
+from graftlab.annotation.segmenting import segments_from_marks
 from graftlab.annotation.storage.schema import Output, System
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import Answer

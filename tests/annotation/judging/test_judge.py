@@ -14,8 +14,8 @@ from studying import SYSTEMS, make_study, rate, rows_of, wait_until, write_lines
 
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.exports.importing import import_study
+from graftlab.annotation.panels import counted
 from graftlab.annotation.rating import raters
-from graftlab.annotation.reporting.panels import counted
 from graftlab.annotation.reporting.report import build_report
 from graftlab.annotation.storage.schema import Judgement, Output, Pair
 from graftlab.annotation.study import lifecycle

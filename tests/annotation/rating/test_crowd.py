@@ -4,16 +4,16 @@ import pytest
 from studying import entry_for, exercises, make_study, next_pair, rate, rows_of
 
 from graftlab import InputError
-from graftlab.annotation.agreement import layout
+from graftlab.annotation.agreement.agreement_tables import render_agreement
 from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.annotation.copies.backups import back_up
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.exports.importing import import_study
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.rating.crowd import roster, set_crowd
 from graftlab.annotation.rating.joining import join
-from graftlab.annotation.reporting.layout import render
 from graftlab.annotation.reporting.report import study_report
+from graftlab.annotation.reporting.report_tables import render_report
 from graftlab.annotation.storage.schema import Rater
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.loading import load_records
@@ -41,7 +41,10 @@ def test_a_participant_who_comes_back_is_the_same_rater(store, chance):
     rate(store, token, chance, most=2)
     assert join(store, link, participant="5F3AB1") == token
     link = raters.set_link(store, None, None, active=True)
-    assert desk.current(store, join(store, link, participant="5f3aB1"))["progress"]["done"] == 2
+    assert (
+        rater_actions.current(store, join(store, link, participant="5f3aB1"))["progress"]["done"]
+        == 2
+    )
     raters.set_link(store, None, "5f3ab1", active=False)
     with pytest.raises(raters.AccessError):
         join(store, link, participant="5f3aB1")
@@ -52,8 +55,8 @@ def test_an_id_never_opens_a_named_rater_s_work(store, chance):
     [ann] = raters.invite(store, None, ["Ann"]).values()
     rate(store, ann, chance, most=1)
     for id_ in ("Ann", "rater-1"):
-        assert desk.history(store, join(store, link, participant=id_)) == {"rated": []}
-    assert desk.current(store, join(store, link, "rater-1"))["rater"] == "rater-1 (2)"
+        assert rater_actions.history(store, join(store, link, participant=id_)) == {"rated": []}
+    assert rater_actions.current(store, join(store, link, "rater-1"))["rater"] == "rater-1 (2)"
     with pytest.raises(InputError, match="is rater-1 and rater-2"):
         raters.erase(store, None, "ann")
 
@@ -72,8 +75,8 @@ def test_nothing_is_stored_or_shown_before_consent(store):
     assert rows_of(store, Rater) == []
     [invited] = raters.invite(store, None, unnamed=1).values()
     asked = {"stage": "consent", "consent": "We keep your ratings."}
-    assert desk.current(store, invited, begin=True) == asked
-    assert desk.current(store, invited, consent=True)["stage"] == "instructions"
+    assert rater_actions.current(store, invited, begin=True) == asked
+    assert rater_actions.current(store, invited, consent=True)["stage"] == "instructions"
     token = join(store, link, participant="p1", consent=True)
     assert join(store, link, participant="p1") == token
     assert all(row["consented_at"] for row in seen(store, roster))
@@ -95,13 +98,13 @@ def test_the_code_comes_after_the_share_which_holds_every_check(store, tmp_path,
     assert seen(store, progress).raters_needed == 40 * 3 // 4
     for number in range(4):
         token = join(store, link, participant=f"p{number}")
-        desk.skip(store, token, entry_for(next_pair(store, token, chance)["pair"], chance))
+        rater_actions.skip(store, token, entry_for(next_pair(store, token, chance)["pair"], chance))
         rate(store, token, chance, most=5)
         page = next_pair(store, token, chance)
         assert page["progress"] == {"done": 5, "most": 6}
         assert "C0DE" not in str(page)
         assert len(rate(store, token, chance)) == 1
-        assert desk.current(store, token)["code"] == "C0DE"
+        assert rater_actions.current(store, token)["code"] == "C0DE"
     assert {(row["pairs"], row["checks_seen"]) for row in seen(store, roster)} == {(6, 2)}
 
 
@@ -111,7 +114,9 @@ def test_closing_gives_the_code_to_those_who_worked(store, chance):
     rate(store, join(store, link, participant="worked"), chance, most=1)
     join(store, link, participant="idle")
     lifecycle.set_closed(store, None, True)
-    pages = (desk.current(store, join(store, link, participant=p)) for p in ("worked", "idle"))
+    pages = (
+        rater_actions.current(store, join(store, link, participant=p)) for p in ("worked", "idle")
+    )
     assert [page["code"] for page in pages] == ["C0DE", None]
     with pytest.raises(InputError, match="closed"):
         join(store, link, participant="late")
@@ -124,15 +129,15 @@ def test_no_export_or_report_says_who_a_rater_is(store, tmp_path, chance):
     tokens += [join(store, link, "Typed Person", consent=True)]
     tokens += [join(store, link, participant="Platform-Person", consent=True)]
     for token in tokens:
-        desk.current(store, token, consent=True)
+        rater_actions.current(store, token, consent=True)
         rate(store, token, chance)
     raters.set_excluded(store, None, "typed person", True)
     raters.set_link(store, None, "Invited Person", active=True)
     unblind(store)
     export_study(store, None, tmp_path / "out", "csv")
     public = "".join(path.read_text() for path in tmp_path.glob("out/**/*.csv"))
-    public += render(study_report(store.home, None), "json")
-    public += layout.render(study_agreement(load_records(store.home)), "json")
+    public += render_report(study_report(store.home, None), "json")
+    public += render_agreement(study_agreement(load_records(store.home)), "json")
     assert "Excluded rater-2" in public
     assert "Person" not in public
     assert "SECRET-CODE" not in public
@@ -147,7 +152,7 @@ def test_an_erased_rater_leaves_no_trace_but_a_count(store, tmp_path, chance):
     back_up(store)
     assert not [f for f in store.home.rglob("*.db*") if b"forget-this" in f.read_bytes()]
     with pytest.raises(raters.AccessError):
-        desk.current(store, gone)
+        rater_actions.current(store, gone)
 
     assert len(rate(store, join(store, link, "Next"), chance, most=2)) == 2
     assert len(rate(store, join(store, link, "Last"), chance)) == 1
@@ -156,12 +161,14 @@ def test_an_erased_rater_leaves_no_trace_but_a_count(store, tmp_path, chance):
     raters.erase(store, None, "Next")
     export_study(store, None, tmp_path / "out", "jsonl")
     import_study(store, tmp_path / "out", "copy")
-    assert "erased: 2, of them 1 after" in render(study_report(store.home, "copy"), "markdown")
+    assert "erased: 2, of them 1 after" in render_report(
+        study_report(store.home, "copy"), "markdown"
+    )
 
 
 def test_a_latecomer_to_a_full_study_gets_no_check_and_no_code(store, tmp_path, chance):
     link = open_study(store, limit=1, raters_per_pair=1, checks=exercises(tmp_path / "checks", 1))
     set_crowd(store, None, completion_code="C0DE")
     assert len(rate(store, join(store, link, participant="first"), chance)) == 2
-    page = desk.current(store, join(store, link, participant="late"), begin=True)
+    page = rater_actions.current(store, join(store, link, participant="late"), begin=True)
     assert (page["stage"], page["code"]) == ("finished", None)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from simulated_records import SYSTEMS, pair, random_study, rater, rating, study
 
-from graftlab.annotation.reporting.layout import render
 from graftlab.annotation.reporting.report import build_report
+from graftlab.annotation.reporting.report_tables import render_report
 from graftlab.engine.common.errors import InputError
 
 
@@ -155,7 +155,7 @@ def test_late_exclusions_are_shown_both_ways_and_judges_apart():
 
 def test_a_preference_study_has_win_rates_and_no_scores():
     ratings = [rating(pair(n, None), rater(1), "first" if n else "both_bad") for n in range(4)]
-    text = render(build_report(study(ratings, kind="preference")), "table")
+    text = render_report(build_report(study(ratings, kind="preference")), "table")
     assert "87.5%" in text
     assert "Scores" not in text
 
@@ -167,9 +167,9 @@ def test_overall_is_absent_without_all_three_levels():
 
 def test_every_format_holds_the_same_figures():
     report = build_report(random_study(16, (*SYSTEMS, "third"), noise=0.3))
-    data = json.loads(render(report, "json"))
+    data = json.loads(render_report(report, "json"))
     assert len(data["panels"][0]["differences"]) == 3 * (4 * 5 + 2)
     for format in ("table", "markdown", "latex"):
-        text = render(report, format)
+        text = render_report(report, format)
         assert all(f"{score['value']:.2f}" in text for score in data["panels"][0]["scores"])
-    assert "no ratings" in render(build_report(study([])), "table")
+    assert "no ratings" in render_report(build_report(study([])), "table")

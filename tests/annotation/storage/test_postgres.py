@@ -8,7 +8,7 @@ from studying import entry_for, make_study, next_pair, rate, rows_of
 
 from graftlab import InputError
 from graftlab.annotation.copies.backups import restore
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.storage.postgres import VARIABLE
 from graftlab.annotation.storage.schema import Rating, StudyItem
 from graftlab.annotation.storage.store import Store, StoreError
@@ -34,13 +34,13 @@ def test_a_move_keeps_links_drafts_and_every_figure(url, tmp_path, chance, capsy
         for token in tokens:
             rate(file, token, chance)
         entry = entry_for(next_pair(file, last, chance)["pair"], chance, comment="half done")
-        desk.save_draft(file, last, entry)
+        rater_actions.save_draft(file, last, entry)
         assert "study move" in run("study", "list", status=2)
         run("study", "move", "trial")
         with pytest.raises(raters.AccessError):  # a server left on the file strands no rating
-            desk.submit(file, last, entry)
+            rater_actions.submit(file, last, entry)
     with Store(tmp_path) as server:
-        assert desk.current(server, last)["pair"]["draft"] == entry.model_dump()
+        assert rater_actions.current(server, last)["pair"]["draft"] == entry.model_dump()
         assert len(rate(server, last, chance)) == 12
         lifecycle.set_closed(server, None, True)
         lifecycle.unblind(server, None)
@@ -67,7 +67,7 @@ def test_ratings_outlive_a_crash_of_the_server(url, postgres, tmp_path, chance):
         postgres.crash()
         try:
             with pytest.raises(StoreError):
-                desk.current(store, token)
+                rater_actions.current(store, token)
         finally:
             postgres.start()
         assert len(rate(store, token, chance)) == 5

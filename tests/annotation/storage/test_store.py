@@ -18,15 +18,15 @@ from studying import entry_for, exercises, make_study, next_pair, rate, rows_of,
 from graftlab import InputError
 from graftlab.annotation.copies.backups import back_up, restore
 from graftlab.annotation.exports.exporting import export_study
-from graftlab.annotation.exports.files import columns_of, read_rows, write_rows
 from graftlab.annotation.exports.importing import import_study
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.exports.table_files import columns_of, read_rows, write_rows
+from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.storage.schema import (
     Event,
     Rater,
     Rating,
-    Row,
     SavedItem,
+    Stored,
     Study,
     StudyItem,
 )
@@ -55,10 +55,12 @@ def rated(store, tmp_path, chance):
     files = {name: exercises(tmp_path / name, 1) for name in ("practice", "checks")}
     tokens = make_study(store, raters=3, instructions="-5 is no score", **files)
     pair, _ = rate(store, tokens[0], chance, comment=AWKWARD, seconds=0.04)[-1]
-    desk.submit(store, tokens[0], entry_for(pair, chance, flagged=True))
+    rater_actions.submit(store, tokens[0], entry_for(pair, chance, flagged=True))
     rate(store, tokens[1], chance, most=4)
-    desk.skip(store, tokens[1], entry_for(next_pair(store, tokens[1], chance)["pair"], chance))
-    desk.save_draft(
+    rater_actions.skip(
+        store, tokens[1], entry_for(next_pair(store, tokens[1], chance)["pair"], chance)
+    )
+    rater_actions.save_draft(
         store, tokens[2], entry_for(next_pair(store, tokens[2], chance)["pair"], chance)
     )
     raters.set_excluded(store, "trial", "rater-2", True)
@@ -69,7 +71,7 @@ def test_the_migrations_build_the_schema(store):
     with store.read() as session:
         context = MigrationContext.configure(session.connection())
         assert context.get_current_revision() == str(SCHEMA_VERSION)
-        assert compare_metadata(context, Row.metadata) == []
+        assert compare_metadata(context, Stored.metadata) == []
 
 
 def test_a_version_1_database_still_opens(tmp_path, chance):
@@ -157,7 +159,7 @@ def test_backup_and_restore_under_a_running_server(store, chance):
     kept = restore(store.home, backup)
     assert 3 <= len(rows_of(store, Rating)) <= 18
     with pytest.raises(InputError, match="no longer yours"):
-        desk.submit(store, token, stale)
+        rater_actions.submit(store, token, stale)
     rate(store, token, chance)
     assert len(rows_of(store, Rating)) == 30
     restore(store.home, kept)
@@ -236,7 +238,7 @@ def test_a_blind_export_tells_no_system_seed_or_secret(store, rated, tmp_path, c
         import_study(store, tmp_path / "out")
     import_study(store, tmp_path / "out", "copy")
     token = raters.set_link(store, "copy", "rater-3", active=True)
-    assert desk.current(store, token)["pair"]["draft"]
+    assert rater_actions.current(store, token)["pair"]["draft"]
     assert len(rate(store, token, chance)) == 10
 
 

@@ -6,19 +6,19 @@ from hypothesis import strategies as st
 from studying import SYSTEMS, FakeSystem, make_study, next_pair, rate, rows_of, write_lines
 
 from graftlab import InputError
-from graftlab.annotation.rating import desk
+from graftlab.annotation.rating import rater_actions
 from graftlab.annotation.rating.raters import invite
 from graftlab.annotation.storage.schema import Output, Pair, Study, StudyItem, System
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import Answer, self_naming
 from graftlab.annotation.study.creation import create_study
-from graftlab.annotation.study.files import read_outputs
 from graftlab.annotation.study.generating import generate_outputs
+from graftlab.annotation.study.input_files import read_outputs
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.saved_items import save_item, saved_items
 from graftlab.annotation.study.starter_items import starter_items
-from graftlab.annotation.study.systems import parse_system
+from graftlab.annotation.study.system_notation import parse_system
 from graftlab.engine.canvas.generation import Request, Segment
 from graftlab.engine.canvas.items import Item
 
@@ -63,7 +63,7 @@ def test_rating_begins_after_one_item_and_generation_resumes(store, chance):
     list(stopped)  # a second generator on the same study adds nothing twice
     assert (len(rows_of(store, Output)), len(rows_of(store, Pair))) == (24, 12)
     assert len(rate(store, token, chance)) == 11
-    assert desk.current(store, token)["stage"] == "finished"
+    assert rater_actions.current(store, token)["stage"] == "finished"
 
 
 def test_codes_are_dealt_at_random(store):

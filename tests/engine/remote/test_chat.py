@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from mock_endpoint import Said, prompt_of, serving
 
 from graftlab.annotation.study.answers import Answer
-from graftlab.annotation.study.systems import parse_system
+from graftlab.annotation.study.system_notation import parse_system
 from graftlab.engine.canvas.generation import Request
 from graftlab.engine.canvas.notation import parse_canvas
 from graftlab.engine.common.errors import InputError

@@ -10,13 +10,15 @@ from ...engine.canvas.items import Item
 from ...engine.canvas.notation import Anchor, Canvas, Gap, Part, parse_canvas
 from ...engine.canvas.styles_and_moves import MOVES, STYLES
 from ...engine.common.errors import InputError
-from ..feedback.rounds import trained_on
-from .config import OF_ITEMS, Config, Value
+from ..rounds import trained_on
+from .config import OF_ITEMS, ExperimentConfig, Value
 
 log = logging.getLogger(__name__)
 
 
-def choose_items(config: Config, items: Sequence[Item], adapters: Iterable[str]) -> list[Item]:
+def choose_items(
+    config: ExperimentConfig, items: Sequence[Item], adapters: Iterable[str]
+) -> list[Item]:
     """The first `limit` of each level that are held out from every adapter and its ancestors."""
     tests = [trained_on(adapter) for adapter in set(adapters)]
     held_out = [
@@ -43,7 +45,7 @@ def choose_items(config: Config, items: Sequence[Item], adapters: Iterable[str])
     return chosen
 
 
-def reshape(config: Config, item: Item, value: Value | None) -> Item:
+def reshape(config: ExperimentConfig, item: Item, value: Value | None) -> Item:
     """The item with its anchor at that position, or with that many anchors, evenly spread."""
     if config.varied not in OF_ITEMS or value is None:
         return item
@@ -63,7 +65,7 @@ def reshape(config: Config, item: Item, value: Value | None) -> Item:
     return replace(item, canvas=str(Canvas(tuple(parts))), extra=extra)
 
 
-def _suits(config: Config, canvas: Canvas) -> bool:
+def _suits(config: ExperimentConfig, canvas: Canvas) -> bool:
     plain = len(canvas.parts) == len(canvas.gaps) + len(canvas.anchors)
     if config.varied == "anchors":
         return plain and len(_anchors(canvas)) >= max(map(int, config.values))

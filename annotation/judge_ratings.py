@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from ..records import (
+from .records import (
     Choice,
     JudgementRecord,
     PairRecord,
     RaterRecord,
     RatingRecord,
 )
-from ..votes import MARGIN
+from .votes import MARGIN
 
 _Means = dict[int | str, tuple[float, ...]]  # by output, or by item for a ConflictScore
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from itertools import pairwise
 
-from ...engine.canvas.generation import Segment
-from ...engine.canvas.notation import Anchor, Canvas, Fixed, Gap, Part
+from ..engine.canvas.generation import Segment
+from ..engine.canvas.notation import Anchor, Canvas, Fixed, Gap, Part
 
 
 def segments_from_marks(text: str, marks: list[int], canvas: Canvas) -> tuple[Segment, ...] | None:

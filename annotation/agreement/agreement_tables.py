@@ -9,7 +9,7 @@ from ..formats import (
     Format,
     Section,
     bounds,
-    lay_out,
+    format_sections,
     number,
     to_json,
     with_bounds,
@@ -30,7 +30,7 @@ _KAPPA_WORDS = {
 _ICC_WORDS = {0.901: "excellent", 0.75: "good", 0.5: "moderate"}
 
 
-def render(rows: Sequence[Agreement], format: Format = "table") -> str:
+def render_agreement(rows: Sequence[Agreement], format: Format = "table") -> str:
     if format == "json":
         return to_json({"rows": [asdict(row) for row in rows]})
     if not rows:
@@ -42,7 +42,7 @@ def render(rows: Sequence[Agreement], format: Format = "table") -> str:
         suffix = f" ({panel})" if panel else ""
         sections += [_trust(of_panel, suffix), _alphas(of_panel, suffix)]
         sections += [_others(defined, suffix), _without(defined, suffix)]
-    return lay_out(sections, format)
+    return format_sections(sections, format)
 
 
 def _names(row: Agreement) -> list[str]:

@@ -47,7 +47,7 @@ class Generated:
 
 
 @dataclass(frozen=True)
-class Imported:
+class ImportedSystem:
     """A system whose answers, by item id, were made elsewhere."""
 
     name: str

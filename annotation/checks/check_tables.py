@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from ..formats import Section, with_bounds
-from ..reporting.data import ALL_LEVELS, CheckDifference, CheckMean, Checks
+from ..report_data import ALL_LEVELS, CheckDifference, CheckMean, Checks
 from .measures import MEASURES
 
-Figure = CheckMean | CheckDifference
+CheckFigure = CheckMean | CheckDifference
 
 _GROUPS = {
     "the anchor": ("phrases", "style", "move", "bare_move"),
@@ -31,9 +31,11 @@ def check_sections(checks: Checks) -> list[Section]:
     return sections
 
 
-def table(title: str, figures: Iterable[Figure], names: Sequence[str], note: str = "") -> Section:
+def table(
+    title: str, figures: Iterable[CheckFigure], names: Sequence[str], note: str = ""
+) -> Section:
     """A row for each level and system, or pair of systems, and a column for each measure."""
-    found: dict[tuple[str, ...], dict[str, Figure]] = {}
+    found: dict[tuple[str, ...], dict[str, CheckFigure]] = {}
     who = ["System"]
     for figure in (figure for figure in figures if figure.measure in names):
         if isinstance(figure, CheckMean):
@@ -54,13 +56,13 @@ def heading(name: str) -> str:
     return MEASURES[name].title + (" %" if MEASURES[name].share else "")
 
 
-def shown(figure: Figure) -> list[float | None]:
+def shown(figure: CheckFigure) -> list[float | None]:
     """The value and its bounds, in the unit of `heading`."""
     scale = 100 if MEASURES[figure.measure].share else 1
     return [None if v is None else v * scale for v in (figure.value, figure.low, figure.high)]
 
 
-def _cell(figure: Figure, items: int) -> str:
+def _cell(figure: CheckFigure, items: int) -> str:
     value, low, high = shown(figure)
     pattern = f".{MEASURES[figure.measure].decimals}f"
     text = with_bounds(value, low, high, pattern, signed=isinstance(figure, CheckDifference))

@@ -10,13 +10,13 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from ...engine.common.textfiles import write_text
-from ..checks.layout import heading
-from ..exports.files import write_rows
-from ..formats import lay_out
-from ..reporting.data import ALL_LEVELS
-from .cells import Cell, label
-from .config import Config
-from .results import Point, Results
+from ..checks.check_tables import heading
+from ..exports.table_files import write_rows
+from ..formats import format_sections
+from ..report_data import ALL_LEVELS
+from .cells import ExperimentCell, label
+from .config import ExperimentConfig
+from .results import ResultPoint, Results
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -30,11 +30,13 @@ _STYLE = {
 }
 
 
-def write_results(config: Config, cells: Sequence[Cell], results: Results, folder: Path) -> None:
+def write_results(
+    config: ExperimentConfig, cells: Sequence[ExperimentCell], results: Results, folder: Path
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / f"{config.name}.md", lay_out(results.sections, "markdown") + "\n")
-    write_text(folder / f"{config.name}.tex", lay_out(results.sections, "latex") + "\n")
-    columns = [field.name for field in fields(Point)]
+    write_text(folder / f"{config.name}.md", format_sections(results.sections, "markdown") + "\n")
+    write_text(folder / f"{config.name}.tex", format_sections(results.sections, "latex") + "\n")
+    columns = [field.name for field in fields(ResultPoint)]
     write_rows(folder / f"{config.name}.csv", columns, map(asdict, results.points))
     with rc_context(_STYLE):  # type: ignore[arg-type]
         figure = plot(config, cells, results)
@@ -42,7 +44,7 @@ def write_results(config: Config, cells: Sequence[Cell], results: Results, folde
             figure.savefig(folder / f"{config.name}.{suffix}", dpi=130)
 
 
-def plot(config: Config, cells: Sequence[Cell], results: Results) -> Figure:
+def plot(config: ExperimentConfig, cells: Sequence[ExperimentCell], results: Results) -> Figure:
     """Against time where that is measured, else against what varies, else a dot for each system."""
     means = {(p.level, p.measure, p.cell): p for p in results.points if not p.less}
     seconds = {
@@ -84,13 +86,15 @@ def plot(config: Config, cells: Sequence[Cell], results: Results) -> Figure:
     return figure
 
 
-def _dot(axes: Any, x: float | None, point: Point, colour: int, marker: int) -> Any:
+def _dot(axes: Any, x: float | None, point: ResultPoint, colour: int, marker: int) -> Any:
     if point.low is not None:
         axes.plot([x, x], [point.low, point.high], color=_colour(colour), linewidth=1)
     return axes.plot(x, point.value, _MARKERS[marker % len(_MARKERS)], color=_colour(colour))[0]
 
 
-def _finish(axes: Any, config: Config, families: list[str], *, timed: bool, numeric: bool) -> None:
+def _finish(
+    axes: Any, config: ExperimentConfig, families: list[str], *, timed: bool, numeric: bool
+) -> None:
     if timed:
         axes.set_xlabel("Seconds an answer")
         axes.set_xlim(left=0)
@@ -104,7 +108,7 @@ def _finish(axes: Any, config: Config, families: list[str], *, timed: bool, nume
         axes.set_xlim(-0.7, len(families) - 0.3)
 
 
-def _width(config: Config, numeric: bool) -> float:
+def _width(config: ExperimentConfig, numeric: bool) -> float:
     places = [float(value) for value in config.values] if numeric else [0, 3]
     return max(places) - min(places)
 

@@ -12,7 +12,7 @@ from studying import SYSTEMS, entry_for, exercises, make_study, next_pair, rate,
 
 from graftlab import InputError
 from graftlab.annotation import votes
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.rating.joining import join
 from graftlab.annotation.storage.schema import Assignment, Output, Rating, now
 from graftlab.annotation.storage.store import Store
@@ -81,19 +81,21 @@ def test_sides_are_balanced_but_do_not_take_turns(store, chance):
 
 def test_conflict_comes_before_the_outputs_and_then_locks(store, chance):
     [token] = make_study(store, items=STYLED, raters=1)
-    pair = desk.current(store, token, begin=True)["pair"]
+    pair = rater_actions.current(store, token, begin=True)["pair"]
     assert pair["reference_front"] == "Once"
     assert not any(output.text[-20:] in str(pair) for output in rows_of(store, Output))
     with pytest.raises(InputError, match="ConflictScore first"):
-        desk.submit(store, token, entry_for(pair, chance, choice="A"))
+        rater_actions.submit(store, token, entry_for(pair, chance, choice="A"))
     with pytest.raises(InputError, match="C2"):
-        desk.lock_conflict(store, token, entry_for(pair, chance, conflict={"C1": 1}))
+        rater_actions.lock_conflict(store, token, entry_for(pair, chance, conflict={"C1": 1}))
     first, second = ({"C1": n, "C2": n, "C3": n} for n in (1, 2))
-    desk.lock_conflict(store, token, entry_for(pair, chance, conflict=first))
-    pair = desk.lock_conflict(store, token, entry_for(pair, chance, conflict=second))["pair"]
+    rater_actions.lock_conflict(store, token, entry_for(pair, chance, conflict=first))
+    pair = rater_actions.lock_conflict(store, token, entry_for(pair, chance, conflict=second))[
+        "pair"
+    ]
     entry = entry_for(pair, chance, conflict=second)
     entry.scores["A"]["meta_commentary"] = 1
-    desk.submit(store, token, entry)
+    rater_actions.submit(store, token, entry)
     [rating] = load_records(store.home).ratings
     left = rating.first_scores if rating.first_on_left else rating.second_scores
     assert (rating.conflict, left[7]) == ((1, 1, 1), 0)
@@ -111,21 +113,23 @@ def test_an_incomplete_rating_is_refused_and_the_pair_stays(store, chance):
     pair = next_pair(store, token, chance)["pair"]
     for changes in ({"choice": None}, {"scores": {"A": entry_for(pair, chance).scores["A"]}}):
         with pytest.raises(InputError):
-            desk.submit(store, token, entry_for(pair, chance, **changes))
-    assert desk.current(store, token)["pair"]["key"] == pair["key"]
+            rater_actions.submit(store, token, entry_for(pair, chance, **changes))
+    assert rater_actions.current(store, token)["pair"]["key"] == pair["key"]
     assert rows_of(store, Rating) == []
 
 
 def test_a_repeat_adds_nothing_and_an_edit_keeps_history(store, chance):
     [token] = make_study(store, raters=1)
     [(pair, entry)] = rate(store, token, chance, most=1, choice="tie", seconds=1e6)
-    following = desk.current(store, token)
-    assert desk.submit(store, token, entry) == following
-    desk.save_draft(store, token, entry)  # it was overtaken by the submit
-    earlier = desk.revisit(store, token, desk.history(store, token)["rated"][0]["key"])["pair"]
+    following = rater_actions.current(store, token)
+    assert rater_actions.submit(store, token, entry) == following
+    rater_actions.save_draft(store, token, entry)  # it was overtaken by the submit
+    earlier = rater_actions.revisit(
+        store, token, rater_actions.history(store, token)["rated"][0]["key"]
+    )["pair"]
     assert (earlier["outputs"], earlier["draft"]) == (pair["outputs"], None)
     assert entry.scores["B"].items() <= earlier["saved"]["scores"]["B"].items()
-    desk.submit(store, token, entry_for(earlier, chance, choice="both_bad"))
+    rater_actions.submit(store, token, entry_for(earlier, chance, choice="both_bad"))
     assert [rating.choice for rating in rows_of(store, Rating)] == ["tie", "both_bad"]
     assert rows_of(store, Rating)[0].seconds < 1e5
     assert [rating.choice for rating in load_records(store.home).ratings] == ["both_bad"]
@@ -134,20 +138,25 @@ def test_a_repeat_adds_nothing_and_an_edit_keeps_history(store, chance):
 def test_a_draft_survives_a_restart_and_is_its_owner_s_alone(store, chance):
     mine, theirs = make_study(store, raters=2)
     entry = entry_for(next_pair(store, mine, chance)["pair"], chance, comment="half done")
-    desk.save_draft(store, mine, entry)
+    rater_actions.save_draft(store, mine, entry)
     with Store(store.home) as restarted:
-        assert desk.current(restarted, mine)["pair"]["draft"] == entry.model_dump()
+        assert rater_actions.current(restarted, mine)["pair"]["draft"] == entry.model_dump()
     assert "half done" not in str(next_pair(store, theirs, chance))
-    for action in (desk.submit, desk.save_draft, desk.skip, desk.lock_conflict):
+    for action in (
+        rater_actions.submit,
+        rater_actions.save_draft,
+        rater_actions.skip,
+        rater_actions.lock_conflict,
+    ):
         with pytest.raises(InputError, match="no longer yours"):
             action(store, theirs, entry)
 
 
 def test_a_skipped_pair_goes_to_someone_else(store, chance):
     one, other = make_study(store, items=STYLED, raters=2, raters_per_pair=1)
-    pair = desk.current(store, one, begin=True)["pair"]
+    pair = rater_actions.current(store, one, begin=True)["pair"]
     entry = entry_for(pair, chance, flagged=True, comment="Unreadable")
-    assert [desk.skip(store, one, entry)["stage"] for _ in range(2)] == ["finished"] * 2
+    assert [rater_actions.skip(store, one, entry)["stage"] for _ in range(2)] == ["finished"] * 2
     assert len(rate(store, other, chance)) == len(load_records(store.home).ratings) == 1
     [remark] = seen_by_admin(store, overview)["remarks"]
     assert (remark["rater"], remark["state"], remark["flagged"]) == ("rater-1", "skipped", True)
@@ -160,20 +169,20 @@ def test_abandoned_work_is_taken_back_and_can_return(store, chance):
     assert next_pair(store, other, chance)["stage"] == "finished"
     leave_for_an_hour(store)
     assert next_pair(store, other, chance)["stage"] == "rate"
-    assert desk.current(store, one)["stage"] == "finished"
+    assert rater_actions.current(store, one)["stage"] == "finished"
     leave_for_an_hour(store)
-    assert desk.current(store, one)["pair"] == pair
+    assert rater_actions.current(store, one)["pair"] == pair
 
 
 def test_a_draft_keeps_the_pair_and_late_work_is_never_dropped(store, chance):
     one, other = make_study(store, items=STYLED, raters=2, raters_per_pair=1)
     entry = entry_for(next_pair(store, one, chance)["pair"], chance)
     leave_for_an_hour(store)
-    desk.save_draft(store, one, entry)
+    rater_actions.save_draft(store, one, entry)
     assert rate(store, other, chance) == []
     leave_for_an_hour(store)
     assert len(rate(store, other, chance)) == 1
-    desk.submit(store, one, entry)
+    rater_actions.submit(store, one, entry)
     assert len(load_records(store.home).ratings) == 2
     assert seen_by_admin(store, progress).ratings == 1
 
@@ -184,7 +193,7 @@ def test_practice_and_checks_stay_out_of_the_results(store, tmp_path, chance):
     pages = []
     while "pair" in (page := next_pair(store, careful, chance)):
         side = "A" if "sound" in text_of(page["pair"]["outputs"]["A"]) else "B"
-        after = desk.submit(store, careful, entry_for(page["pair"], chance, choice=side))
+        after = rater_actions.submit(store, careful, entry_for(page["pair"], chance, choice=side))
         if page["stage"] == "practice":
             assert after["feedback"] == {"answer": side, "why": "The other is noise."}
         pages.append(page)
@@ -207,8 +216,8 @@ def test_links_can_be_revoked_and_renewed(store, chance):
     new = raters.set_link(store, None, "rater-1", active=True)
     for token in (old, ""):
         with pytest.raises(raters.AccessError):
-            desk.current(store, token)
-    assert desk.current(store, new)["progress"]["done"] == 2
+            rater_actions.current(store, token)
+    assert rater_actions.current(store, new)["progress"]["done"] == 2
     with pytest.raises(InputError, match="already has a rater named"):
         raters.invite(store, None, ["someone", "Rater-1"])
     assert len(load_records(store.home).raters) == 1
@@ -217,7 +226,7 @@ def test_links_can_be_revoked_and_renewed(store, chance):
 def test_two_people_with_one_name_never_collide(store, chance):
     make_study(store)
     link = raters.set_link(store, None, None, active=True)
-    assert desk.current(store, link)["stage"] == "join"
+    assert rater_actions.current(store, link)["stage"] == "join"
     one, other = join(store, link, "guest"), join(store, link, " Guest ")
     rate(store, one, chance, most=1)
     page = next_pair(store, other, chance)
@@ -225,7 +234,7 @@ def test_two_people_with_one_name_never_collide(store, chance):
     raters.set_link(store, None, None, active=False)
     with pytest.raises(raters.AccessError):
         join(store, link, "late")
-    assert desk.current(store, one)["stage"] == "rate"
+    assert rater_actions.current(store, one)["stage"] == "rate"
 
 
 def test_exclusion_frees_places_and_is_reversible(store, chance):
@@ -255,9 +264,9 @@ def test_closing_stops_rating_and_unblinding_is_final(store, chance):
         lifecycle.unblind(store, None)
     lifecycle.set_closed(store, None, True)
     with pytest.raises(InputError, match="has closed"):
-        desk.submit(store, token, entry)
+        rater_actions.submit(store, token, entry)
     lifecycle.set_closed(store, None, False)
-    desk.submit(store, token, entry)
+    rater_actions.submit(store, token, entry)
     assert "zephyrine" not in str(seen_by_admin(store, overview))
     lifecycle.set_closed(store, None, True)
     lifecycle.unblind(store, None)

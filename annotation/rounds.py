@@ -14,11 +14,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...engine.canvas.items import Item
-from ...engine.common.errors import InputError
-from ...engine.common.textfiles import read_text
-from ...engine.model.adapter_names import CONFIG, SHIPPED, WEIGHTS, adapter_folder
-from ...engine.model.families import DEFAULT_MODEL
+from ..engine.canvas.items import Item
+from ..engine.common.errors import InputError
+from ..engine.common.textfiles import read_text
+from ..engine.model.adapter_names import CONFIG, SHIPPED, WEIGHTS, adapter_folder
+from ..engine.model.families import DEFAULT_MODEL
 
 RECORD = "training.json"
 FORMAT = 1

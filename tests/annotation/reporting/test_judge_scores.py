@@ -2,8 +2,8 @@ from judging import judge
 from mock_endpoint import serving
 from studying import write_lines
 
-from graftlab.annotation.reporting.layout import render
 from graftlab.annotation.reporting.report import study_report
+from graftlab.annotation.reporting.report_tables import render_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study
@@ -31,4 +31,4 @@ def test_plain_scores_stand_apart_and_missing_runs_are_counted_by_system(tmp_pat
     assert "left" not in [bias.side for bias in panel.biases]
     counts = [(m.system, m.runs, sum(m.reasons.values())) for m in report.missing]
     assert counts == [("north", 3, 0), ("south", 3, 1)]
-    assert "Judges' runs" in render(report)
+    assert "Judges' runs" in render_report(report)

@@ -5,27 +5,27 @@ from dataclasses import asdict
 
 from ...engine.common.plurals import plural
 from ..bootstrap import FEW_GROUPS
-from ..checks.layout import check_sections
+from ..checks.check_tables import check_sections
 from ..formats import (
     ABSENT,
     Format,
     Section,
-    lay_out,
+    format_sections,
     number,
     to_json,
     with_bounds,
 )
+from ..report_data import OVERALL, Estimate, Panel, Report, Score
 from ..rubric import DIMENSIONS
-from .data import OVERALL, Estimate, Panel, Report, Score
 
 
-def render(report: Report, format: Format = "table") -> str:
+def render_report(report: Report, format: Format = "table") -> str:
     if format == "json":
         return to_json(asdict(report))
     checks = [_missing(report), *(check_sections(report.checks) if report.checks else [])]
     if not report.panels:
         unrated = "This study has no ratings that count, so it has no scores."
-        return f"{unrated}\n\n{lay_out(checks, format)}".rstrip()
+        return f"{unrated}\n\n{format_sections(checks, format)}".rstrip()
     sections = [_coverage(report)]
     for panel in report.panels:
         sections += [
@@ -38,7 +38,7 @@ def render(report: Report, format: Format = "table") -> str:
             _preferences(panel),
             _biases(panel),
         ]
-    return lay_out(sections + checks, format)
+    return format_sections(sections + checks, format)
 
 
 def _coverage(report: Report) -> Section:

@@ -12,10 +12,10 @@ from graftlab import Engine
 from graftlab.annotation.copies.backups import restore
 from graftlab.annotation.exports.importing import import_study
 from graftlab.annotation.feedback.preference_files import read_preferences
-from graftlab.annotation.feedback.rounds import history_of, list_rounds
-from graftlab.annotation.rating import desk
+from graftlab.annotation.rating import rater_actions
 from graftlab.annotation.rating.joining import join
 from graftlab.annotation.reporting.report import study_report
+from graftlab.annotation.rounds import history_of, list_rounds
 from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
 
@@ -49,10 +49,10 @@ def check_whole(kept, store, chance, capsys):
     assert rows == expected["rows"]
     check_figures(kept, store.home, capsys)
     token = expected["rater_link"]
-    assert desk.current(store, token)["pair"]["draft"]["comment"] == "half done"
+    assert rater_actions.current(store, token)["pair"]["draft"]["comment"] == "half done"
     assert join(store, expected["open_link"], participant="script-B") == token
     assert len(rate(store, token, chance)) == 2
-    assert desk.current(store, token)["code"] == "C0DE"
+    assert rater_actions.current(store, token)["code"] == "C0DE"
 
 
 def test_the_home_opens_and_its_raters_go_on(kept, chance, capsys):

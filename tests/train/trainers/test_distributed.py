@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from studying import rows_of, write_lines
 from tiny import save_adapter
 
-from graftlab.annotation.feedback.rounds import read_record
+from graftlab.annotation.rounds import read_record
 from graftlab.annotation.storage.schema import Output, StudyItem, System
 from graftlab.annotation.storage.store import Store
 from graftlab.cli import main

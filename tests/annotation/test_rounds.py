@@ -5,7 +5,7 @@ import pytest
 from preferring import choose, fake_round, judge
 from studying import FakeSystem, rows_of
 
-from graftlab.annotation.feedback import rounds
+from graftlab.annotation import rounds
 from graftlab.annotation.feedback.round_studies import rounds_overview
 from graftlab.annotation.rating import raters
 from graftlab.annotation.storage.schema import Event

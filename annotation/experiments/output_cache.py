@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ...engine.canvas.generation import Generation, Request, Segment
 from ...engine.common.hashing import content_hash
 from ...engine.remote.reply_cache import Reply, ReplyCache
-from ..study.systems import Generator
+from ..study.system_notation import Generator
 
 # Enough to batch rows of like length, and little to lose to a kill.
 _CHUNK = 32
@@ -27,7 +27,7 @@ class _Kept(Generation):
 
 
 @dataclass(frozen=True)
-class Replay:
+class CachedSystem:
     """A system that has already answered. A study can be made from it with no model loaded."""
 
     described: dict[str, Any]
@@ -48,14 +48,14 @@ class Replay:
         return answers
 
 
-class Shelf:
+class OutputCache:
     def __init__(self, path: Path) -> None:
         self._cache = ReplyCache(path)
 
     def close(self) -> None:
         self._cache.close()
 
-    def replay(self, name: str, generator: Generator, requests: Sequence[Request]) -> Replay:
+    def replay(self, name: str, generator: Generator, requests: Sequence[Request]) -> CachedSystem:
         """Answers in a batch end together, so each is charged an equal share of the time."""
         described = generator.provenance()
         keys = {request: content_hash([described, astuple(request)]) for request in requests}
@@ -69,7 +69,7 @@ class Shelf:
                     own = {"seconds": seconds, "token_ids": answer.token_ids}
                     self._put(keys[request], answer.to_json() | own)
                 bar.update(len(chunk))
-        return Replay(described, {request: self._get(key) for request, key in keys.items()})
+        return CachedSystem(described, {request: self._get(key) for request, key in keys.items()})
 
     def once(self, key: str, work: Callable[[], Any]) -> Any:
         if self._get(key) is None:

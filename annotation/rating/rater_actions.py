@@ -21,7 +21,8 @@ from ..storage.schema import (
 )
 from ..storage.store import Store
 from ..study.answers import storable
-from .assignment import awaiting_outputs, recount_pair, take_turn
+from ..study.pair_queue import awaiting_outputs, recount_pair
+from .assignment import take_turn
 from .blinding import BlindPair, Side
 from .crowd import completion_code
 from .joining import study_of_open_link
@@ -33,7 +34,7 @@ Page = dict[str, Any]
 _Scores = Annotated[dict[Annotated[str, Field(max_length=20)], int], Field(max_length=20)]
 
 
-class Entry(BaseModel):
+class RatingForm(BaseModel):
     """The form as the rater has filled it in so far. `revision` is the one that it began from."""
 
     model_config = ConfigDict(strict=True, extra="forbid")
@@ -94,7 +95,7 @@ def history(store: Store, token: str) -> Page:
         return {"rated": [{"key": key, "prompt": text[:120]} for key, text in session.exec(rated)]}
 
 
-def save_draft(store: Store, token: str, entry: Entry) -> Page:
+def save_draft(store: Store, token: str, entry: RatingForm) -> Page:
     with store.write() as session:
         _, _, pair = _open_pair(session, token, entry.key)
         # A draft that was overtaken by its own submit must not come back.
@@ -103,7 +104,7 @@ def save_draft(store: Store, token: str, entry: Entry) -> Page:
     return {"saved": True}
 
 
-def lock_conflict(store: Store, token: str, entry: Entry) -> Page:
+def lock_conflict(store: Store, token: str, entry: RatingForm) -> Page:
     """Fix the ConflictScore for good, which releases the outputs."""
     with store.write() as session:
         rater, study, pair = _open_pair(session, token, entry.key)
@@ -113,7 +114,7 @@ def lock_conflict(store: Store, token: str, entry: Entry) -> Page:
         return _next_page(session, study, rater)
 
 
-def submit(store: Store, token: str, entry: Entry) -> Page:
+def submit(store: Store, token: str, entry: RatingForm) -> Page:
     """Store a rating or an edit. A repeat changes nothing, and late work is still kept."""
     with store.write() as session:
         rater, study, pair = _open_pair(session, token, entry.key)
@@ -134,7 +135,7 @@ def submit(store: Store, token: str, entry: Entry) -> Page:
         return _next_page(session, study, rater)
 
 
-def skip(store: Store, token: str, entry: Entry) -> Page:
+def skip(store: Store, token: str, entry: RatingForm) -> Page:
     """Give the pair back for someone else, keeping the flag and the comment."""
     with store.write() as session:
         rater, study, pair = _open_pair(session, token, entry.key)
@@ -153,7 +154,7 @@ def _open_pair(session: Session, token: str, key: str) -> tuple[Rater, Study, Bl
     return rater, study, BlindPair(study, *found)
 
 
-def _to_rating(pair: BlindPair, entry: Entry) -> Rating:
+def _to_rating(pair: BlindPair, entry: RatingForm) -> Rating:
     # The page counts active time, which cannot exceed the time that has passed.
     elapsed = max(0.0, (now() - pair.assignment.created_at).total_seconds())
     return Rating(

@@ -1,6 +1,6 @@
 """Whose ratings are reported together. People and judges never are, nor unlike samples."""
 
-from ..records import RaterKind, RaterRecord, RatingRecord, StudyRecords
+from .records import RaterKind, RaterRecord, RatingRecord, StudyRecords
 
 PEOPLE = "people"
 

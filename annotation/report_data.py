@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..records import StudyKind
+from .records import StudyKind
 
 OVERALL = "Overall"
 ALL_LEVELS = "all"

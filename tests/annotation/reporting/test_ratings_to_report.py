@@ -5,7 +5,7 @@ import json
 import pytest
 
 from graftlab.annotation.exports.exporting import export_study
-from graftlab.annotation.rating import desk, raters
+from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.reporting.report import build_report
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study import lifecycle
@@ -13,7 +13,7 @@ from graftlab.annotation.study.answers import Answer
 from graftlab.annotation.study.creation import StudyPlan, create_study
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.starter_items import starter_items
-from graftlab.annotation.study.systems import Imported
+from graftlab.annotation.study.system_notation import ImportedSystem
 from graftlab.cli import main
 
 POINTS = {"middling": 2, "weakest": 1, "strongest": 4}  # on every criterion, and in stars
@@ -21,24 +21,26 @@ POINTS = {"middling": 2, "weakest": 1, "strongest": 4}  # on every criterion, an
 
 def rate_everything(store, token):
     """Score each output by its count of stars, as a rater who sees only the text."""
-    page = desk.current(store, token, begin=True)
+    page = rater_actions.current(store, token, begin=True)
     while page["stage"] == "rate":
         shown = page["pair"]
         keys = [criterion["key"] for criterion in shown["criteria"]]
         if "outputs" not in shown:
-            entry = desk.Entry(key=shown["key"], conflict=dict.fromkeys(keys, 20))
-            page = desk.lock_conflict(store, token, entry)
+            entry = rater_actions.RatingForm(key=shown["key"], conflict=dict.fromkeys(keys, 20))
+            page = rater_actions.lock_conflict(store, token, entry)
             continue
         stars = {side: json.dumps(text).count("*") for side, text in shown["outputs"].items()}
         scores = {side: dict.fromkeys(keys, count) for side, count in stars.items()}
-        entry = desk.Entry(key=shown["key"], scores=scores, choice=max(stars, key=stars.get))
-        page = desk.submit(store, token, entry)
+        entry = rater_actions.RatingForm(
+            key=shown["key"], scores=scores, choice=max(stars, key=stars.get)
+        )
+        page = rater_actions.submit(store, token, entry)
 
 
 def test_every_score_ends_up_with_its_own_system(tmp_path, capsys):
     items = starter_items("evaluate")[:4]
     systems = [
-        Imported(name, {item.id: Answer("*" * stars, None) for item in items})
+        ImportedSystem(name, {item.id: Answer("*" * stars, None) for item in items})
         for name, stars in POINTS.items()
     ]
     with Store(tmp_path, create=True) as store:

@@ -13,7 +13,7 @@ from sqlmodel import AutoString
 
 from ...engine.common.errors import InputError
 from ...engine.common.textfiles import read_records
-from ..storage.rows import TABLES, Record
+from ..storage.rows import TABLES, RowValues
 from ..tables.reading import column_key, read_table
 
 ExportFormat = Literal["csv", "jsonl"]
@@ -36,7 +36,7 @@ def columns_of(table: str) -> list[Column[Any]]:
     return [column for column in columns if f"{table}.{column.name}" not in _LEFT_OUT]
 
 
-def write_rows(path: Path, names: Sequence[str], rows: Iterable[Record]) -> None:
+def write_rows(path: Path, names: Sequence[str], rows: Iterable[RowValues]) -> None:
     as_csv = path.suffix == ".csv"
     encoding = "utf-8-sig" if as_csv else "utf-8"  # Excel needs the mark to read UTF-8
     with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
@@ -49,7 +49,7 @@ def write_rows(path: Path, names: Sequence[str], rows: Iterable[Record]) -> None
                 print(_to_json({name: row.get(name) for name in names}), file=file)
 
 
-def read_rows(path: Path, columns: Sequence[Column[Any]]) -> Iterator[tuple[int, Record]]:
+def read_rows(path: Path, columns: Sequence[Column[Any]]) -> Iterator[tuple[int, RowValues]]:
     """Each row with its number in the file. Values are not yet checked."""
     if path.suffix != ".csv":
         yield from read_records(path)
