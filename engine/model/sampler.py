@@ -16,7 +16,7 @@ _FOCORE_A = (
     *("focore_tau", "focore_extra", "focore_window", "focore_floor"),
     *("focore_cache", "focore_refresh", "focore_guide_below"),
 )
-_CHOICES = {
+CHOICES = {
     "decoder": (None, *DECODERS),
     "remasking": ("low_confidence", "maskgit_plus", "topk_margin", "entropy"),
     "schedule": ("even", "rounded", "dream", "threshold"),
@@ -25,7 +25,7 @@ _CHOICES = {
     "focore_variant": ("frozen", "live", "random"),
 }
 # name: (type, lowest, highest)
-_RANGES: dict[str, tuple[type[int] | type[float], float, float]] = {
+RANGES: dict[str, tuple[type[int] | type[float], float, float]] = {
     "steps": (int, 1, 100_000),
     "block_length": (int, 1, 100_000),
     "max_length": (int, 1, 8192),
@@ -164,15 +164,15 @@ def check_seed(seed: int) -> None:
 
 
 def _check(name: str, value: Any, default: Any) -> None:
-    if name in _CHOICES:
-        if value not in _CHOICES[name]:
-            choices = ", ".join(choice for choice in _CHOICES[name] if choice)
+    if name in CHOICES:
+        if value not in CHOICES[name]:
+            choices = ", ".join(choice for choice in CHOICES[name] if choice)
             raise InputError(f"{name} must be one of {choices}, not {value!r}.")
-    elif name not in _RANGES:
+    elif name not in RANGES:
         if not isinstance(value, bool):
             raise InputError(f"{name} must be true or false, not {value!r}.")
     elif value is not None or default is not None:
-        kind, low, high = _RANGES[name]
+        kind, low, high = RANGES[name]
         if type(value) is bool or not isinstance(value, (int, kind)) or not low <= value <= high:
             wanted = "a whole number" if kind is int else "a number"
             raise InputError(f"{name} must be {wanted} from {low:g} to {high:g}, not {value!r}.")
