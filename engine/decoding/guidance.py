@@ -57,7 +57,10 @@ class FoCore(Guidance):
         self._scores: dict[int, float] = {}
 
     def watched(self, committed: list[int], ahead: list[int]) -> list[int]:
-        return [*committed, *ahead] if self._sampler.follows_live else ahead[:_LOOKAHEAD]
+        if self._sampler.follows_live:
+            return [*committed, *ahead]
+        # With a lasting cache, looking ahead would be over a third of a step's work.
+        return [] if self._sampler.blocks_per_refresh else ahead[:_LOOKAHEAD]
 
     def withheld(self, committed: list[int]) -> Sequence[int]:
         count = (
