@@ -1,10 +1,10 @@
 """Everything that statistics need of one study, as plain values.
 
-`graftlab.annotation.study.loading` reads them from a store. Practice pairs, attention checks, skips
+`study/loading.py` reads them from a store. Practice pairs, attention checks, skips
 and drafts are never among them.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from ..engine.canvas.notation import Level
@@ -112,3 +112,5 @@ class StudyRecords:
     judgements: tuple[JudgementRecord, ...] = ()
     erased_raters: int = 0
     erased_after_unblinding: int = 0
+    # What each system is, by its name. Empty until the study is unblinded.
+    descriptions: dict[str, str] = field(default_factory=dict)

@@ -1,6 +1,6 @@
 """A study's results as plain values. `low` and `high` bound a 95% interval, where there is one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .records import StudyKind
 
@@ -140,3 +140,4 @@ class Report:
     checks: Checks | None = None
     erased_raters: int = 0
     erased_after_unblinding: int = 0
+    descriptions: dict[str, str] = field(default_factory=dict)

@@ -3,7 +3,7 @@
 Only the main process touches the home, so other machines need no access to the database.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
@@ -16,27 +16,24 @@ from .canvas.generation import Generation, Request
 from .common.errors import InputError
 from .common.processes import process_count
 from .model.devices import use_own_gpu
-from .systems import engine_on_demand
-
-# The model, quantization and dtype.
-Loading = tuple[str | None, str, str]
+from .systems import EngineSpec, LocalSpec, OpenedSystem, Opener, SystemSpec, opener
 
 _PATIENCE = timedelta(days=1)  # a process may wait for another's download
 
 
 @dataclass(frozen=True)
-class _Job:
-    loading: Loading
-    options: dict[str, Any]
+class _Work:
+    engine: EngineSpec
+    spec: LocalSpec
     provenance: dict[str, Any]
     requests: Sequence[Request]
 
 
 @dataclass(frozen=True)
 class _SpreadSystem:
-    system: Any
-    loading: Loading
-    options: dict[str, Any]
+    system: OpenedSystem
+    engine: EngineSpec
+    spec: LocalSpec
 
     def provenance(self) -> dict[str, Any]:
         return self.system.provenance()
@@ -45,9 +42,9 @@ class _SpreadSystem:
         self.system.check(request)
 
     def generate(self, requests: Sequence[Request]) -> list[Generation]:
-        job = _Job(self.loading, self.options, self.provenance(), requests)
+        job = _Work(self.engine, self.spec, self.provenance(), requests)
         dist.broadcast_object_list([job])
-        shares, count = _answer(job, lambda: self.system), process_count()
+        shares, count = _answer(job, lambda _: self.system), process_count()
         for share in shares:
             if isinstance(share, InputError):
                 raise share
@@ -71,32 +68,32 @@ def joined() -> Iterator[None]:
     dist.destroy_process_group()
 
 
-def spread(open_system: Callable[..., Any], loading: Loading) -> Callable[..., Any]:
+def spread(open_system: Opener, engine: EngineSpec) -> Opener:
     """`open_system`, with each local system's requests dealt out among the processes."""
 
-    def open_spread(name: str, /, **options: Any) -> Any:
-        system = open_system(name, **options)
-        return system if "chat" in options else _SpreadSystem(system, loading, options)
+    def open_spread(spec: SystemSpec) -> OpenedSystem:
+        system = open_system(spec)
+        return _SpreadSystem(system, engine, spec) if isinstance(spec, LocalSpec) else system
 
     return open_spread
 
 
 def assist() -> None:
     """Answer the main process's jobs until it has no more."""
-    engine_for = cache(engine_on_demand)
+    opener_for = cache(lambda engine: opener(engine.load, None))
     while True:
         received: list[Any] = [None]
         dist.broadcast_object_list(received)
         if (job := received[0]) is None:
             return
-        _answer(job, lambda job=job: engine_for(*job.loading)().system("", **job.options))
+        _answer(job, opener_for(job.engine))
 
 
-def _answer(job: _Job, open_system: Callable[..., Any]) -> list[Any]:
+def _answer(job: _Work, open_system: Opener) -> list[Any]:
     """Each process's answers, or its error, by rank."""
     share: list[Generation] | InputError
     try:
-        system = open_system()
+        system = open_system(job.spec)
         for key, value in system.provenance().items():
             if value != job.provenance[key]:
                 raise InputError(

@@ -46,7 +46,7 @@ def sweep(
     graft: "LocalSystem", items: Sequence[Item], alphas: Sequence[float], seed: int
 ) -> Iterator[Point]:
     """Vanilla answers on the same engine and settings as `graft`."""
-    from .answering import answer_items
+    from .systems import answer_items
 
     adapters = [None] if graft.adapter in (None, "none") else [None, graft.adapter]
     for alpha in alphas:

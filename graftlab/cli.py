@@ -8,9 +8,17 @@ import sys
 from collections.abc import Sequence
 
 from graftlab import __version__
-from graftlab.commands import agreement, bench, experiment, generate, probe, serve, space
-from graftlab.commands.study import parser as study
-from graftlab.commands.train import sft as train
+from graftlab.commands import (
+    agreement,
+    bench,
+    experiment,
+    generate,
+    probe,
+    serve,
+    space,
+    study,
+    train,
+)
 from graftlab.engine.common.errors import InputError
 
 

@@ -18,6 +18,7 @@ from ..annotation.experiments.results import ResultPoint, Results, point_table
 from ..annotation.experiments.running import FOLDER, Backend
 from ..engine.common.errors import InputError
 from ..engine.common.hashing import content_hash
+from ..engine.systems import ChatSpec
 
 # A metric's name, then the harness's figure for it and each document's value, if it is their mean.
 Scored = dict[str, tuple[float, dict[str, np.ndarray]]]
@@ -42,7 +43,7 @@ def task_results(
 ) -> Results:
     if not find_spec("lm_eval"):
         raise InputError("This needs lm-evaluation-harness: pip install 'lm-eval>=0.4.13,<0.5'.")
-    if chat := [cell.family for cell in cells if "chat" in cell.system.options]:
+    if chat := [cell.family for cell in cells if isinstance(cell.system, ChatSpec)]:
         raise InputError(f"{chat[0]} is a chat model. Score it with the harness's own client.")
     if run_code:
         os.environ["HF_ALLOW_CODE_EVAL"] = "1"  # the harness's code metric asks for this too

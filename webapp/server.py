@@ -20,12 +20,12 @@ from ..annotation.copies.snapshots import Snapshots
 from ..annotation.storage.store import Store
 from ..engine.common.errors import InputError
 from ..engine.common.interrupts import Terminated, stoppable
+from ..engine.model.adapter_names import adapters_for
 from .app import App, build_app
 from .routing import secret
 from .runtime.durability import durability
 from .runtime.engine_host import EngineHost
 from .runtime.hosting import on_space, on_zero_gpu
-from .runtime.model_choice import adapters_for
 
 # A Space is reached only through the Hub's proxies, which have private addresses.
 _PRIVATE_NETWORKS = "127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
@@ -47,7 +47,7 @@ def serve(
             listener = stack.enter_context(_listen(address, port))
             store, snapshots = stack.enter_context(Store(home, create=True)), None
             if host and on_zero_gpu():  # only on this thread does "cuda" work without a GPU
-                host.load_here(adapters_for(home, host.model).values())
+                host.load_here(found.name for found in adapters_for(home, host.model).values())
             stack.enter_context(stoppable())
             if snapshots_at:
                 snapshots = Snapshots(store, open_destination(snapshots_at), snapshot_minutes)

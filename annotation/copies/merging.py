@@ -4,7 +4,6 @@ Copies part when a new server starts before the old one has stopped. Their ids t
 nothing to each other, so rows are matched by what they are.
 """
 
-import re
 from collections import defaultdict
 from datetime import UTC, datetime
 from itertools import count
@@ -14,6 +13,7 @@ from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from ..rating.raters import forget, free_labels, relabelled
+from ..storage.events import EventKind
 from ..storage.rows import (
     TABLES,
     RowValues,
@@ -38,18 +38,18 @@ _IDENTITY = {
     "rater": ("key",),
     "assignment": ("rater_id", "item_id"),
     "judgement": ("rater_id", "item_id", "output_id", "run"),
-    "event": ("created_at", "action"),
+    "event": ("created_at", "kind", "subject"),
 }
-# What the experimenter sets, by the lines that it leaves in the log. The later line wins.
-_SETTINGS = {
+# What the experimenter sets, by the events that it leaves in the log. The later event wins.
+_SETTINGS: dict[str, dict[str, tuple[EventKind, ...]]] = {
     "study": {
-        "closed_at": "Closed|Reopened",
-        "open_link_hash": ".* open link",
-        "consent": ".* consent text",
-        "completion_code": ".* completion code",
-        "pairs_per_rater": "Set the pairs for each rater .*",
+        "closed_at": ("closed", "reopened"),
+        "open_link_hash": ("renewed_open_link", "revoked_open_link"),
+        "consent": ("set_consent", "removed_consent"),
+        "completion_code": ("set_code", "removed_code"),
+        "pairs_per_rater": ("set_pairs_per_rater",),
     },
-    "rater": {"token_hash": ".* link for {label}", "excluded": "(Ex|In)cluded {label}"},
+    "rater": {"token_hash": ("renewed_link", "revoked_link"), "excluded": ("excluded", "included")},
 }
 # What is set once, in whichever copy.
 _FILLED_IN = {
@@ -102,7 +102,7 @@ class _Merger:
         for table in _IDENTITY:
             self._merge_table(table)
         if added := self._merge_ratings():
-            log_event(self.session, self.study, f"Took in ratings from another copy: {added}")
+            log_event(self.session, self.study, "merged", added)
         recount(self.session, self.study, col(Pair.study_id) == self.study.id)
         return sum(
             row["state"] == "rated"
@@ -121,7 +121,7 @@ class _Merger:
                 continue
             row = row | links
             if table == "event":
-                row["action"] = self._reworded(row["action"])
+                row = relabelled(row, self.labels)
             twins = known[_identity(table, row)]
             twin = twins.pop(0) if twins else None
             if table == "rater":
@@ -157,10 +157,6 @@ class _Merger:
             self._join("rater", row, twin)
         if (here := twin["label"] if twin else label) != row["label"]:
             self.labels[row["label"]] = here
-
-    def _reworded(self, action: str) -> str:
-        lines = (relabelled(action, old, new) for old, new in self.labels.items())
-        return next((line for line in lines if line != action), action)
 
     def _place_assignment(self, row: RowValues, twin: RowValues) -> None:
         """Each server may have given the rater this item, as another pair or on other sides."""
@@ -199,8 +195,8 @@ class _Merger:
     def _join(self, table: str, row: RowValues, twin: RowValues) -> None:
         self.ids[table][row["id"]] = twin["id"]
         columns = [column for column in _FILLED_IN.get(table, ()) if twin[column] is None]
-        for column, pattern in _SETTINGS.get(table, {}).items():
-            if _last_line(self.theirs, pattern, row) > _last_line(self.ours, pattern, twin):
+        for column, kinds in _SETTINGS.get(table, {}).items():
+            if _last_event(self.theirs, kinds, row) > _last_event(self.ours, kinds, twin):
                 columns.append(column)
         if table == "study" and (row["unblinded_at"] or twin["unblinded_at"]):  # it never reopens
             row = row | {"closed_at": (twin if twin["unblinded_at"] else row)["closed_at"]}
@@ -224,9 +220,11 @@ def _identity(table: str, row: RowValues) -> tuple[Any, ...]:
     return tuple(row[column] for column in _IDENTITY[table])
 
 
-def _last_line(tables: Tables, pattern: str, about: RowValues) -> datetime:
-    line = re.compile(pattern.format(label=re.escape(about.get("label", ""))))
-    times = [event["created_at"] for event in tables["event"] if line.fullmatch(event["action"])]
+def _last_event(tables: Tables, kinds: tuple[EventKind, ...], about: RowValues) -> datetime:
+    """`about` is the study, or one of its raters."""
+    label = about.get("label")
+    events = (event for event in tables["event"] if event["kind"] in kinds)
+    times = [event["created_at"] for event in events if label in (None, event["subject"])]
     return max(times, default=datetime.min.replace(tzinfo=UTC))
 
 

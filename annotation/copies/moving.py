@@ -35,7 +35,7 @@ def move_study(home: Path, name: str | None, to_sqlite: bool = False) -> tuple[s
                     raise InputError(f"{place} already has {study.name}, so nothing was moved.")
                 kept = back_up(source, backup_path(home, "before-move"))
                 moved = insert_study(arriving, study_rows(leaving, study.id))
-                log_event(arriving, arriving.get_one(Study, moved), f"Moved to {place}")
+                log_event(arriving, arriving.get_one(Study, moved), "moved", place)
         except IntegrityError as error:
             raise InputError(f"{place} already has its links, so nothing was moved.") from error
         leaving.execute(delete(Study).where(col(Study.id) == study.id))

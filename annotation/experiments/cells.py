@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ...engine.common.errors import InputError
-from ...engine.model.adapter_names import SHIPPED
+from ...engine.model.adapter_names import BUILT_IN_NAMES, NONE, STARTER, implied_model, starters_for
 from ...engine.model.sampler import Sampler, read_value
-from ..rounds import adapter_hash, first_parent
+from ...engine.systems import LocalSpec, SystemSpec, to_recipe
 from ..study.planning import check_name
-from ..study.system_notation import Generated, parse_system
+from ..study.system_notation import local_systems, parse_system, with_adapters
 from .config import OF_ITEMS, ExperimentConfig, Value
 
 # These choose how the backbone is loaded, and are no settings of its sampler.
@@ -25,7 +26,7 @@ class ExperimentCell:
 
     family: str
     value: Value | None
-    system: Generated
+    system: SystemSpec
 
 
 def make_cells(
@@ -34,25 +35,25 @@ def make_cells(
     adapter: str | None = None,
     systems: Sequence[str] = (),
     settings: Mapping[str, Any] | None = None,
+    home: Path | None = None,
 ) -> list[ExperimentCell]:
     """`systems` join the config's, or replace those of their names. So do `settings`."""
-    shared = {key: _typed(key, value) for key, value in config.settings.items()}
+    shared = {key: _typed(value) for key, value in config.settings.items()}
     shared |= settings or {}
+    shared.pop("adapter", None)  # each system has its own
+    if config.varied == "adapter":
+        model = model or implied_model(map(str, config.values), home)
     cells = []
-    for system in _systems(config, model, adapter, systems):
-        local = "chat" not in system.options
-        options = {**shared, **system.options} if local else dict(system.options)
-        if not config.vary or not (local or config.varied in OF_ITEMS):
-            cells.append(ExperimentCell(system.name, None, replace(system, options=options)))
-            continue
-        for value in config.values:
-            own = {} if config.varied in OF_ITEMS else {config.varied: _typed(config.varied, value)}
-            name = f"{system.name}, {config.varied} {label(value)}"
-            cells.append(
-                ExperimentCell(
-                    system.name, value, Generated(name, options | own, system.seed_offset)
-                )
-            )
+    for system in _systems(config, model, adapter, systems, home):
+        if isinstance(system, LocalSpec):
+            system = replace(system, settings={**shared, **system.settings})
+        if config.varied in OF_ITEMS or (config.vary and isinstance(system, LocalSpec)):
+            cells += [
+                ExperimentCell(system.name, value, _at_value(system, config.varied, value, home))
+                for value in config.values
+            ]
+        else:
+            cells.append(ExperimentCell(system.name, None, system))
     for cell in cells:
         _check(cell.system)
     return cells
@@ -87,26 +88,40 @@ def label(value: Value | None) -> str:
     return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
+def _at_value(system: SystemSpec, varied: str, value: Value, home: Path | None) -> SystemSpec:
+    system = replace(system, name=f"{system.name}, {varied} {label(value)}")
+    if varied in OF_ITEMS or not isinstance(system, LocalSpec):
+        return system
+    if varied == "adapter":
+        return with_adapters([replace(system, adapter=str(value))], system.model, home)[0]
+    return replace(system, settings={**system.settings, varied: _typed(value)})
+
+
 def _systems(
-    config: ExperimentConfig, model: str | None, adapter: str | None, extra: Sequence[str]
-) -> list[Generated]:
-    own, added = (
-        [parse_system(n, adapter or "starter") for n in ns] for ns in (config.systems, extra)
-    )
+    config: ExperimentConfig,
+    model: str | None,
+    adapter: str | None,
+    extra: Sequence[str],
+    home: Path | None,
+) -> list[SystemSpec]:
+    own, added = (list(map(parse_system, notations)) for notations in (config.systems, extra))
     for group in (own, added):
         if len({system.name.casefold() for system in group}) < len(group):
             raise InputError("Two systems have one name. Rename one.")
     if unknown := set(config.against) - {s.name for s in own} if not config.vary else None:
         raise InputError(f"against names {unknown.pop()!r}, which is not among the systems.")
-    kept: list[Generated] = []
-    for system in {system.name.casefold(): system for system in (*own, *added)}.values():
-        if system.options.get("adapter") in SHIPPED and first_parent(model) == "none":
+    merged = list({system.name.casefold(): system for system in (*own, *added)}.values())
+    # An adapter that the user names decides the model, ahead of a config's built-in ones.
+    typed = [adapter, *(system.adapter for system in local_systems(added))]
+    model = model or implied_model(filter(None, typed), home)
+    kept: list[SystemSpec] = []
+    for system in with_adapters(merged, model, home, adapter or STARTER):
+        if isinstance(system, LocalSpec) and _ships_for_another_model(system):
             log.warning(
-                "%s is left out: the starter does not fit this model. Give --adapter, or "
-                "--system %s:adapter=DIR.",
-                *[system.name] * 2,
+                "%s is left out: %s does not fit this model. Give --system %s:adapter=DIR.",
+                *(system.name, system.adapter, system.name),
             )
-        elif twin := next((other for other in kept if other.recipe == system.recipe), None):
+        elif twin := next((other for other in kept if to_recipe(other) == to_recipe(system)), None):
             log.warning("%s is left out: it is the same as %s.", system.name, twin.name)
         else:
             kept.append(system)
@@ -115,18 +130,19 @@ def _systems(
     return kept
 
 
-def _typed(key: str, value: Value) -> Any:
+def _ships_for_another_model(system: LocalSpec) -> bool:
+    at_hand = (NONE, *starters_for(system.model))
+    return system.adapter in BUILT_IN_NAMES and system.adapter not in at_hand
+
+
+def _typed(value: Value) -> Any:
     """TOML has no null, so "none" stands for it."""
-    return read_value(value) if isinstance(value, str) and key != "adapter" else value
+    return read_value(value) if isinstance(value, str) else value
 
 
-def _check(system: Generated) -> None:
+def _check(system: SystemSpec) -> None:
     """Before any model is loaded, or any other cell has run for an hour."""
     check_name(system.name, "system")
-    if "chat" not in system.options:
-        adapter = system.options["adapter"]
-        if adapter not in (*SHIPPED, "none") and not adapter_hash(adapter):
-            raise InputError(
-                f"There is no adapter at {adapter}, for {system.name}. Check the path."
-            )
-        Sampler().but(**{k: v for k, v in system.options.items() if k not in (*LOADING, "adapter")})
+    if isinstance(system, LocalSpec):
+        system.adapter_name.checked()
+        Sampler().but(**{k: v for k, v in system.settings.items() if k not in LOADING})

@@ -10,21 +10,22 @@ from ...engine.canvas.items import Item
 from ...engine.canvas.notation import Anchor, Canvas, Gap, Part, parse_canvas
 from ...engine.canvas.styles_and_moves import MOVES, STYLES
 from ...engine.common.errors import InputError
-from ..rounds import trained_on
+from ...engine.model.adapter_names import AdapterName
+from ..rounds import trained_items
 from .config import OF_ITEMS, ExperimentConfig, Value
 
 log = logging.getLogger(__name__)
 
 
 def choose_items(
-    config: ExperimentConfig, items: Sequence[Item], adapters: Iterable[str]
+    config: ExperimentConfig, items: Sequence[Item], adapters: Iterable[AdapterName]
 ) -> list[Item]:
     """The first `limit` of each level that are held out from every adapter and its ancestors."""
-    tests = [trained_on(adapter) for adapter in set(adapters)]
     held_out = [
         i for i in items if str(i.extra.get("split")).strip().lower() not in ("train", "dev")
     ]
-    unseen = [item for item in held_out if not any(test(item) for test in tests)]
+    seen = trained_items(held_out, adapters)
+    unseen = [item for item in held_out if item.id not in seen]
     if len(unseen) < len(held_out):
         log.warning("Left out: %d items that trained an adapter.", len(held_out) - len(unseen))
     chosen, counts = [], Counter[str | None]()

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ...engine.canvas.generation import Generation, Request, Segment
 from ...engine.common.hashing import content_hash
 from ...engine.remote.reply_cache import Reply, ReplyCache
-from ..study.system_notation import Generator
+from ...engine.systems import OpenedSystem
 
 # Enough to batch rows of like length, and little to lose to a kill.
 _CHUNK = 32
@@ -55,7 +55,9 @@ class OutputCache:
     def close(self) -> None:
         self._cache.close()
 
-    def replay(self, name: str, generator: Generator, requests: Sequence[Request]) -> CachedSystem:
+    def replay(
+        self, name: str, generator: OpenedSystem, requests: Sequence[Request]
+    ) -> CachedSystem:
         """Answers in a batch end together, so each is charged an equal share of the time."""
         described = generator.provenance()
         keys = {request: content_hash([described, astuple(request)]) for request in requests}

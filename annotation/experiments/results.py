@@ -8,8 +8,9 @@ from ..checks.check_tables import NOTE, CheckFigure, heading, shown, table
 from ..checks.measures import Measured, summarise_checks
 from ..checks.measuring import LoadChecks, measure_study
 from ..formats import ABSENT, Section, with_bounds
-from ..report_data import ALL_LEVELS, OVERALL, CheckMean
+from ..report_data import ALL_LEVELS, OVERALL, CheckMean, Report
 from ..reporting.report import build_report
+from ..reporting.report_tables import systems_section
 from ..storage.store import Store
 from ..study.loading import load_records
 from .cells import ExperimentCell, contrasts
@@ -62,7 +63,8 @@ def study_results(
     )
     title = config.title or config.name
     note = f"{NOTE} {' '.join(notes)} Studies: {', '.join(names)}."
-    rated = [point for name in names for point in _rated(home, name)]
+    reports = [build_report(load_records(home, name)) for name in names]
+    rated = [point for report in reports for point in _rated(report)]
     points = [_point(figure) for figure in (*means, *leads)]
     wanted = [heading(name) for name in config.plot or config.measures[:3]]
     panels = [(p.level, measure) for measure in wanted for p in points if p.measure == measure]
@@ -74,6 +76,7 @@ def study_results(
             ),
             table(title, means, config.measures, note),
             table(f"{title}: first minus second", leads, config.measures),
+            systems_section({name: what for r in reports for name, what in r.descriptions.items()}),
         ],
         rated + points,
         list(dict.fromkeys([(p.level, p.measure) for p in overall or rated] + panels)),
@@ -99,8 +102,8 @@ def point_table(title: str, points: Sequence[ResultPoint], note: str = "") -> Se
     return Section(title, ["On", "Measure", *columns], rows, note)
 
 
-def _rated(home: Path, name: str) -> Iterator[ResultPoint]:
-    for panel in build_report(load_records(home, name)).panels:
+def _rated(report: Report) -> Iterator[ResultPoint]:
+    for panel in report.panels:
         for kind, scores in (("Rubric", panel.scores), ("Score", panel.plain_scores)):
             for score in (s for s in scores if s.dimension in ("total", OVERALL)):
                 level = score.level if score.dimension == "total" else f"{OVERALL} ({score.level})"

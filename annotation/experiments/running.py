@@ -4,24 +4,33 @@ import logging
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sqlmodel import select
 
-from ...engine.canvas.generation import Request
 from ...engine.canvas.items import Item
-from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
+from ...engine.remote.budget import Budget
+from ...engine.remote.transport import Endpoint
+from ...engine.systems import (
+    EngineSpec,
+    LocalSpec,
+    OpenedSystem,
+    Opener,
+    SystemSpec,
+    checked_requests,
+)
+from ..judging.judge import Judge, judge_study
 from ..storage.schema import StudyItem
 from ..storage.store import Store
 from ..study import lifecycle
 from ..study.creation import create_study
 from ..study.generating import generate_outputs
 from ..study.planning import StudyPlan
-from ..study.system_notation import SEED_RANGE, Generated, Generator, GeneratorFactory
+from ..study.system_notation import SEED_RANGE, ImportedSystem, local_systems
 from .cells import LOADING, ExperimentCell, label
 from .config import OF_ITEMS, ExperimentConfig
 from .item_choice import choose_items, reshape
@@ -36,19 +45,24 @@ log = logging.getLogger(__name__)
 class Backend:
     """What an experiment needs of its caller.
 
-    `open_at` is called with a quantization and a dtype. `span_loss` gives None where a system
-    or an item has none.
+    `span_loss` gives None where a system or an item has none. `engine` has the precision of
+    the systems that name none of their own.
     """
 
-    open_at: Callable[[str, str], GeneratorFactory]
+    opener_for: Callable[[EngineSpec], Opener]
     span_loss: Callable[[Any, Item], float | None]
-    quantization: str = "auto"
-    dtype: str = "auto"
+    engine: EngineSpec = field(default_factory=EngineSpec)
 
-    def open(self, system: Generated) -> Any:
-        options = dict(system.options)
-        precision = [options.pop(key, getattr(self, key)) or "none" for key in LOADING]
-        return self.open_at(*precision)(system.name, **options)
+    def open(self, system: SystemSpec) -> OpenedSystem:
+        engine = self.engine
+        if isinstance(system, LocalSpec):
+            settings = dict(system.settings)
+            precision = [settings.pop(key, getattr(engine, key)) or "none" for key in LOADING]
+            engine, system = (
+                EngineSpec(system.model, *precision),
+                replace(system, settings=settings),
+            )
+        return self.opener_for(engine)(system)
 
 
 def run_studies(
@@ -59,10 +73,10 @@ def run_studies(
     backend: Backend,
 ) -> list[str]:
     """The names of the studies, which are closed and unblinded. Finished work is not repeated."""
-    adapters = [cell.system.options.get("adapter", "none") for cell in cells]
+    adapters = [system.adapter_name for system in local_systems(cell.system for cell in cells)]
     plans = _plans(config, cells, choose_items(config, items, adapters))
     for notice in plans[0].notices():
-        log.warning(notice)
+        log.warning("%s", notice)
     with (
         Store(home, create=True) as store,
         closing(OutputCache(home / FOLDER / "outputs.db")) as cache,
@@ -71,6 +85,16 @@ def run_studies(
             _make_study(store, config, plan, _answer(config, plan, cache, backend))
             for plan in plans
         ]
+
+
+def judge_studies(
+    home: Path, names: Sequence[str], endpoint: Endpoint, max_tokens: int | None
+) -> None:
+    with Store(home) as store:
+        for name in names:
+            tally = judge_study(store, name, Judge(endpoint), Budget(max_tokens=max_tokens))
+            counts = tally.scored, tally.missing.total(), tally.held
+            log.info("%s: %d runs scored, %d missing, %d outputs held.", name, *counts)
 
 
 def _plans(
@@ -92,26 +116,21 @@ def _answer(
     config: ExperimentConfig, plan: StudyPlan, cache: OutputCache, backend: Backend
 ) -> dict[str, CachedSystem]:
     """A system at a time, so that only one precision of the backbone need be in memory."""
-    systems = [system for system in plan.systems if isinstance(system, Generated)]
+    systems = [system for system in plan.systems if not isinstance(system, ImportedSystem)]
     return {s.name: _replay(config, plan.items, s, cache, backend) for s in systems}
 
 
 def _replay(
     config: ExperimentConfig,
     items: Sequence[Item],
-    system: Generated,
+    system: SystemSpec,
     cache: OutputCache,
     backend: Backend,
 ) -> CachedSystem:
-    generator: Generator = backend.open(system)
-    requests = [
-        Request(i.prompt, i.canvas, _seed(config, i.id) + system.seed_offset) for i in items
-    ]
-    for item, request in zip(items, requests, strict=True):
-        try:
-            generator.check(request)
-        except InputError as error:
-            raise InputError(f"Item {item.id!r}: {error}") from error
+    generator = backend.open(system)
+    requests = checked_requests(
+        generator, items, lambda i: _seed(config, i.id) + system.seed_offset
+    )
     replay = cache.replay(system.name, generator, requests)
     if "span_loss" in config.measures:
         for item, request in zip(items, requests, strict=True):
@@ -140,7 +159,7 @@ def _make_study(
         study = lifecycle.find_study(session, name)
         for item in session.exec(select(StudyItem).where(StudyItem.study_id == study.id)):
             item.seed = _seed(config, item.key)
-    deque(generate_outputs(store, name, lambda system, **_: replays[system]), maxlen=0)
+    deque(generate_outputs(store, name, lambda system: replays[system.name]), maxlen=0)
     lifecycle.set_closed(store, name, closed=True)
     lifecycle.unblind(store, name)
     return name

@@ -13,6 +13,7 @@ from ...engine.canvas.notation import Level, parse_canvas
 from ...engine.common.errors import InputError
 from ..rating.raters import PSEUDONYM, free_labels, relabelled
 from ..rubric import check_conflict, check_overall, check_scores, rubric_of
+from ..storage.events import read_old
 from ..storage.rows import TABLES, RowValues, insert_study, references_of
 from ..storage.schema import Pair, Study
 from ..storage.store import Store
@@ -44,6 +45,7 @@ _ADDED: dict[int, dict[str, RowValues]] = {
         "study": {"consent": "", "pairs_per_rater": None},
         "rater": {"consented_at": None, "erased_at": None},
     },
+    4: {"event": {"kind": "other", "subject": ""}},
 }
 
 
@@ -104,6 +106,9 @@ def _read_tables(folder: Path) -> _Tables:
                 f"{path} has {len(rows):,} rows with {len(tables[table]):,} ids, and was exported "
                 f"with {expected}. It was cut off or edited: export it again."
             )
+    if version < 4:
+        for event in tables["event"].values():
+            event |= read_old(event["action"])
     if version < 3:
         _give_pseudonyms(tables)
     return tables
@@ -117,7 +122,7 @@ def _give_pseudonyms(tables: _Tables) -> None:
         if rater["kind"] == "person" and not PSEUDONYM.fullmatch(rater["label"]):
             rater["name"], rater["label"] = rater["label"], next(labels)
             for event in tables["event"].values():
-                event["action"] = relabelled(event["action"], rater["name"], rater["label"])
+                event |= relabelled(event, {rater["name"]: rater["label"]})
 
 
 @cache

@@ -63,6 +63,16 @@ def home_preferences(home: Path, used: frozenset[str], judges: bool = False) -> 
     return gathered
 
 
+def collected_on(home: Path) -> list[str]:
+    """The models of the closed `collect` studies' systems, the latest first."""
+    if not has_database(home):
+        return []
+    query = select(System.provenance).join(Study).order_by(col(Study.id).desc())
+    with Store(home) as store, store.read() as session:
+        closed = query.where(Study.purpose == "collect", col(Study.closed_at).is_not(None))
+        return [found["model"] for found in session.exec(closed) if found and "model" in found]
+
+
 def export_preferences(store: Store, name: str | None, folder: Path, judges: bool = False) -> int:
     """Write the study's preferences into an export, if it has any. Returns how many."""
     with store.read() as session:

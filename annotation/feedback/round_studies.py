@@ -53,7 +53,7 @@ def _matchups(round_: Round, systems: Any) -> list[tuple[System, System]]:
 
     return [
         (own, parent)
-        for own in with_adapter(round_.hash)
+        for own in with_adapter(round_.adapter.hash)
         for parent in with_adapter(round_.parent["hash"])
         if own is not parent and own.study_id == parent.study_id and rest(own) == rest(parent)
     ]

@@ -217,7 +217,7 @@ def _save(session: Session, study: Study, judge: Judge, task: _Task, outcome: Ou
         rater.excluded_at_unblinding = False if current.unblinded_at else None
         session.add(rater)
         session.flush()
-        log_event(session, study, f"Added the judge {judge.name}")
+        log_event(session, study, "added_judge", judge.name)
     which: dict[str, Any] = {"rater_id": rater.id, "item_id": item.id}
     which |= {"output_id": task.output_id, "run": task.run}
     session.execute(delete(Judgement).filter_by(**which))  # one that was missing

@@ -64,7 +64,7 @@ def prioritize(store: Store, name: str | None, most: int | None = None) -> Sampl
             )
         samples = searched | dict.fromkeys(chosen, "priority")
         session.execute(update(Pair), [{"id": id_, "sample": s} for id_, s in samples.items()])
-        log_event(session, study, f"Prioritised {plural(len(chosen), 'pair')}")
+        log_event(session, study, "prioritised", plural(len(chosen), "pair"))
     return Samples(len(chosen), len(records.pairs) - len(searched), len(searched) - len(chosen))
 
 

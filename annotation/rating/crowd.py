@@ -38,7 +38,7 @@ def set_crowd(
         if completion_code is not None:
             _set_code(session, study, completion_code.strip() or None)
         if pairs_per_rater is not None:
-            _set_share(session, study, pairs_per_rater or None)
+            _set_pairs_per_rater(session, study, pairs_per_rater or None)
     return study
 
 
@@ -82,7 +82,7 @@ def _set_consent(session: Session, study: Study, text: str) -> None:
     if session.exec(agreed).first():
         raise InputError("Raters have agreed to the consent text, so it stays. Make a new study.")
     study.consent = text
-    log_event(session, study, "Set the consent text" if text else "Removed the consent text")
+    log_event(session, study, "set_consent" if text else "removed_consent")
 
 
 def _set_code(session: Session, study: Study, code: str | None) -> None:
@@ -90,12 +90,10 @@ def _set_code(session: Session, study: Study, code: str | None) -> None:
         raise InputError(f"A completion code has up to {MAX_CODE} characters, on one line.")
     if code != study.completion_code:
         study.completion_code = code
-        log_event(
-            session, study, "Set the completion code" if code else "Removed the completion code"
-        )
+        log_event(session, study, "set_code" if code else "removed_code")
 
 
-def _set_share(session: Session, study: Study, pairs: int | None) -> None:
+def _set_pairs_per_rater(session: Session, study: Study, pairs: int | None) -> None:
     checks = select(func.count()).where(StudyItem.study_id == study.id, StudyItem.role == "check")
     fewest = session.exec(checks).one() + 1
     if pairs is not None and not fewest <= pairs <= MAX_PAIRS:
@@ -104,4 +102,4 @@ def _set_share(session: Session, study: Study, pairs: int | None) -> None:
         )
     if pairs != study.pairs_per_rater:
         study.pairs_per_rater = pairs
-        log_event(session, study, f"Set the pairs for each rater to {pairs or 'no limit'}")
+        log_event(session, study, "set_pairs_per_rater", pairs or "no limit")

@@ -3,13 +3,15 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 
 from sqlalchemy import bindparam, delete
 from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
+from ..storage.events import OF_A_RATER, event_values
+from ..storage.rows import RowValues
 from ..storage.schema import Assignment, Pair, Rater, Study, now
 from ..storage.sqlite import empty_log
 from ..storage.store import Store
@@ -58,15 +60,16 @@ def set_link(store: Store, name: str | None, label: str | None, active: bool) ->
     """Replace or revoke a rater's link or, given no label, the study's open link."""
     token = new_token() if active else None
     with store.write() as session:
-        study, link = find_study(session, name), "open link"
+        study = find_study(session, name)
         if label is None:
             study.open_link_hash = token_hash(token) if token else None
+            log_event(session, study, "renewed_open_link" if active else "revoked_open_link")
         else:
             rater = _find_rater(session, study, label)
             if rater.kind == "judge":
                 raise InputError(f"{rater.label} is a judge model, which needs no link.")
-            rater.token_hash, link = token_hash(token) if token else None, f"link for {rater.label}"
-        log_event(session, study, f"Made a new {link}" if active else f"Revoked the {link}")
+            rater.token_hash = token_hash(token) if token else None
+            log_event(session, study, "renewed_link" if active else "revoked_link", rater.label)
     return token
 
 
@@ -79,7 +82,7 @@ def set_excluded(store: Store, name: str | None, label: str, excluded: bool) -> 
             rater.excluded = excluded
             theirs = select(Assignment.pair_id).where(Assignment.rater_id == rater.id)
             recount(session, study, col(Pair.id).in_(theirs))
-            log_event(session, study, f"{'Excluded' if excluded else 'Included'} {rater.label}")
+            log_event(session, study, "excluded" if excluded else "included", rater.label)
 
 
 def erase(store: Store, name: str | None, label: str) -> str:
@@ -90,7 +93,7 @@ def erase(store: Store, name: str | None, label: str) -> str:
         if rater.kind == "judge":
             raise InputError(f"{rater.label} is a judge model. Exclude it in the Admin tab.")
         forget(session, study, rater)
-        log_event(session, study, f"Erased {rater.label}")
+        log_event(session, study, "erased", rater.label)
     if not store.url:
         empty_log(store.path)
     return rater.label
@@ -130,10 +133,11 @@ def free_labels(taken: Container[str]) -> Iterator[str]:
     return (label for n in count(1) if (label := f"rater-{n}") not in taken)
 
 
-def relabelled(action: str, old: str, new: str) -> str:
-    """A line of the log, with the rater that it is about under another label."""
-    about = rf"(Excluded|Included|Erased|.* link for) {re.escape(old)}"
-    return f"{match[1]} {new}" if (match := re.fullmatch(about, action)) else action
+def relabelled(event: RowValues, labels: Mapping[str, str]) -> RowValues:
+    """The event, with the rater that it is about under their new label, if they have one."""
+    if event["kind"] in OF_A_RATER and event["subject"] in labels:
+        return event | event_values(event["kind"], labels[event["subject"]])
+    return event
 
 
 def new_token() -> str:

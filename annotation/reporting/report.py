@@ -69,6 +69,7 @@ def build_report(records: StudyRecords) -> Report:
         missing=list(_missing(records)),
         erased_raters=records.erased_raters,
         erased_after_unblinding=records.erased_after_unblinding,
+        descriptions=records.descriptions,
     )
 
 

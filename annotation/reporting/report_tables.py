@@ -22,7 +22,8 @@ from ..rubric import DIMENSIONS
 def render_report(report: Report, format: Format = "table") -> str:
     if format == "json":
         return to_json(asdict(report))
-    checks = [_missing(report), *(check_sections(report.checks) if report.checks else [])]
+    checks = [systems_section(report.descriptions), _missing(report)]
+    checks += check_sections(report.checks) if report.checks else []
     if not report.panels:
         unrated = "This study has no ratings that count, so it has no scores."
         return f"{unrated}\n\n{format_sections(checks, format)}".rstrip()
@@ -39,6 +40,10 @@ def render_report(report: Report, format: Format = "table") -> str:
             _biases(panel),
         ]
     return format_sections(sections + checks, format)
+
+
+def systems_section(descriptions: dict[str, str]) -> Section:
+    return Section("Systems", ["System", "What it is"], [list(row) for row in descriptions.items()])
 
 
 def _coverage(report: Report) -> Section:

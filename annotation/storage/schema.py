@@ -9,6 +9,7 @@ from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
 from ..records import Choice, RaterKind, Sample, StudyKind
+from .events import EventKind
 
 Purpose = Literal["evaluate", "collect"]
 Role = Literal["study", "practice", "check"]
@@ -217,11 +218,13 @@ class Judgement(Stored, table=True):
 
 
 class Event(Stored, table=True):
-    """What the experimenter did to a study, and when."""
+    """What the experimenter did to a study, and when. `action` says it in words."""
 
     study_id: int = _part_of("study", index=True)
     action: str
     created_at: datetime = Field(default_factory=now)
+    kind: EventKind = Field(sa_type=String)
+    subject: str = ""
 
 
 class SavedItem(Stored, table=True):

@@ -6,7 +6,7 @@ from sqlalchemy import Engine
 
 from ...engine.common.errors import InputError
 
-SCHEMA_VERSION = 3
+SCHEMA_VERSION = 4
 
 
 def check_version(version: int, where: object) -> int:

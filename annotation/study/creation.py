@@ -1,30 +1,23 @@
 """Make a study from items and systems, and pair up its outputs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from itertools import combinations
 from random import SystemRandom
 from typing import Any
 
 from sqlmodel import Session, col, select
 
-from ...engine.canvas.generation import Request
 from ...engine.canvas.items import Item
 from ...engine.common.errors import InputError
+from ...engine.systems import Opener, checked_requests
 from ..storage.rows import insert_rows
 from ..storage.schema import Output, Pair, Role, Study, StudyItem, System
 from ..storage.store import Store
 from .answers import Answer, self_naming, storable
 from .input_files import Exercise
 from .lifecycle import log_event, study_names
-from .planning import StudyPlan
-from .system_notation import (
-    SEED_RANGE,
-    Generated,
-    Generator,
-    GeneratorFactory,
-    ImportedSystem,
-)
+from .planning import StudyPlan, recipe_of
+from .system_notation import SEED_RANGE, ImportedSystem
 
 _secret = SystemRandom()
 
@@ -34,16 +27,19 @@ def check_name_is_free(session: Session, name: str) -> None:
         raise InputError(f"There is already a study named {name!r}. Choose another name.")
 
 
-def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None = None) -> None:
+def create_study(store: Store, plan: StudyPlan, try_out: Opener | None = None) -> None:
     """Store the plan. Its generated systems' outputs come later, from `generate_outputs`.
 
-    Given `try_out`, a system or an item that would fail is refused before anything is stored.
+    Given `try_out`, a system or an item that would fail is refused before anything is stored,
+    and the study is bound to the weights and settings that were tried.
     """
     with store.read() as session:
         check_name_is_free(session, plan.name)  # before a model is loaded for nothing
+    provenances = {}
     for system in plan.systems:
-        if try_out and isinstance(system, Generated):
-            _check_items(try_out(system.name, **system.options), plan.items)
+        if try_out and not isinstance(system, ImportedSystem):
+            checked_requests(opened := try_out(system), plan.items)
+            provenances[system.name] = opened.provenance()
     with store.write() as session:
         check_name_is_free(session, plan.name)
         study = Study(
@@ -59,10 +55,9 @@ def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None
         item_ids = insert_rows(session, StudyItem, [_item_row(study, item) for item in plan.items])
         dealt = _secret.sample(list(enumerate(plan.systems)), len(plan.systems))
         for number, (position, system) in enumerate(dealt, 1):
-            row = {"study_id": study.id, "code": f"S{number}", "position": position}
-            [system_id] = insert_rows(
-                session, System, [{**row, "name": system.name, "recipe": system.recipe}]
-            )
+            row: dict[str, Any] = {"study_id": study.id, "code": f"S{number}", "position": position}
+            row |= {"recipe": recipe_of(system), "provenance": provenances.get(system.name)}
+            [system_id] = insert_rows(session, System, [{**row, "name": system.name}])
             if isinstance(system, ImportedSystem):
                 outputs = (
                     output_row(system.answers[item.id], item, item_id, system_id, system.name)
@@ -75,9 +70,9 @@ def create_study(store: Store, plan: StudyPlan, try_out: GeneratorFactory | None
             _add_exercise(session, study, "practice", exercise)
         for exercise in plan.checks:
             _add_exercise(session, study, "check", exercise)
-        log_event(session, study, "Created")
+        log_event(session, study, "created")
         if plan.left_out:
-            log_event(session, study, f"Left out items that trained a system: {len(plan.left_out)}")
+            log_event(session, study, "left_out_items", len(plan.left_out))
 
 
 def output_row(
@@ -111,14 +106,6 @@ def pair_up(session: Session, study: Study, which_outputs: Any) -> None:
         )
     )
     insert_rows(session, Pair, pairs)
-
-
-def _check_items(generator: Generator, items: Iterable[Item]) -> None:
-    for item in items:
-        try:
-            generator.check(Request(item.prompt, item.canvas))
-        except InputError as error:
-            raise InputError(f"Item {item.id!r}: {error}") from error
 
 
 def _item_row(study: Study, item: Item) -> dict[str, Any]:

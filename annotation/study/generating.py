@@ -1,6 +1,8 @@
 """Generate a study's outputs ahead of rating, in batches that can be stopped and resumed."""
 
+import json
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
 from sqlmodel import Session, col, select
@@ -10,6 +12,9 @@ from ...engine.canvas.items import Item
 from ...engine.canvas.notation import parse_canvas
 from ...engine.common.errors import InputError
 from ...engine.common.processes import process_count
+from ...engine.model.adapter_names import implied_model
+from ...engine.model.sampler import Sampler
+from ...engine.systems import EngineSpec, LocalSpec, OpenedSystem, Opener, SystemSpec, from_recipe
 from ..storage.rows import insert_rows
 from ..storage.schema import Output, Study, StudyItem, System
 from ..storage.store import Store
@@ -17,16 +22,16 @@ from .answers import Answer
 from .creation import output_row, pair_up
 from .lifecycle import find_study
 from .pair_queue import awaiting_outputs
-from .system_notation import Generator, GeneratorFactory
+from .system_notation import local_systems
 
 BATCH_ITEMS = 8  # for each process
 
 # A system's id, what it adds to each seed, and what generates for it.
-_Source = tuple[int, int, Generator]
+_Source = tuple[int, int, OpenedSystem]
 
 
 def generate_outputs(
-    store: Store, name: str | None, make_generator: GeneratorFactory
+    store: Store, name: str | None, open_system: Opener
 ) -> Iterator[tuple[int, int]]:
     """Yield the items done and their total, at the start and after each batch is stored.
 
@@ -39,7 +44,7 @@ def generate_outputs(
     yield study.item_count - len(items), study.item_count
     if not items:
         return
-    sources = _open_sources(store, study, systems, make_generator)
+    sources = _open_sources(store, study, systems, open_system)
     done, size = 0, process_count()
     while batch := items[done : done + size]:
         _generate_batch(store, study, sources, batch)
@@ -47,22 +52,34 @@ def generate_outputs(
         yield study.item_count - len(items) + done, study.item_count
 
 
-def study_adapters(store: Store, name: str | None) -> list[Any]:
+def study_engine(store: Store, name: str | None) -> EngineSpec:
+    """The engine that the study began with or, if it has not begun, its adapters' backbone."""
     with store.read() as session:
         study = find_study(session, name)
-        recipes = session.exec(select(System.recipe).where(System.study_id == study.id))
-        return [recipe["options"].get("adapter") for recipe in recipes if recipe]
+        systems = session.exec(select(System).where(System.study_id == study.id)).all()
+    for system in systems:
+        if engine := EngineSpec.from_provenance(system.provenance or {}):
+            return engine
+    specs = local_systems(_stored_spec(system) for system in systems if system.recipe)
+    return EngineSpec(implied_model(spec.adapter for spec in specs))
+
+
+def _stored_spec(system: System) -> SystemSpec:
+    """A system that has begun keeps its settings, whatever the preset has become.
+
+    A setting that did not exist then takes the sampler's neutral default.
+    """
+    spec = from_recipe(system.name, system.recipe or {})
+    if isinstance(spec, LocalSpec) and (began := (system.provenance or {}).get("settings")):
+        return replace(spec, settings={**asdict(Sampler()), **spec.settings, **began})
+    return spec
 
 
 def _open_sources(
-    store: Store, study: Study, systems: Sequence[System], make_generator: GeneratorFactory
+    store: Store, study: Study, systems: Sequence[System], open_system: Opener
 ) -> list[_Source]:
     sources = [
-        (
-            system.id,
-            system.recipe["seed_offset"],
-            make_generator(system.name, **system.recipe["options"]),
-        )
+        (system.id, system.recipe["seed_offset"], open_system(_stored_spec(system)))
         # In the experimenter's order, so that no message or delay gives the codes away.
         for system in sorted(systems, key=lambda system: system.position)
         if system.recipe
@@ -73,21 +90,21 @@ def _open_sources(
     with store.write() as session:
         _check_still_there(session, study)
         for system_id, provenance in provenances.items():
-            _pin_provenance(session, session.get_one(System, system_id), provenance)
+            _pin_provenance(session.get_one(System, system_id), provenance)
     return sources
 
 
-def _pin_provenance(session: Session, system: System, provenance: dict[str, Any]) -> None:
+def _pin_provenance(system: System, provenance: dict[str, Any]) -> None:
     """One system's outputs all come from the same weights and settings."""
-    pinned = system.provenance
-    system.provenance = provenance
-    session.flush()
-    session.refresh(system)  # compare as stored: JSON has no tuples
-    for key, value in (pinned or {}).items():
-        if (current := system.provenance.get(key)) != value:
+    current = json.loads(json.dumps(provenance))  # compare as stored: JSON has no tuples
+    system.provenance = system.provenance or current
+    pinned, found = ({**p, **p.get("settings", {})} for p in (system.provenance, current))
+    for key, value in pinned.items():
+        if key != "settings" and found.get(key) != value:
             raise InputError(
-                f"The system {system.name!r} began with {key} {value}, and now has {current}. "
-                "Resume with the same model, quantization and adapter, or make a new study."
+                f"The system {system.name!r} began with {key} {value}, and now has "
+                f"{found.get(key)}. Resume with the same model, quantization and adapter, or make "
+                "a new study."
             )
 
 

@@ -4,6 +4,7 @@ from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
+from ..storage.events import EventKind, event_values
 from ..storage.schema import (
     Assignment,
     Event,
@@ -43,8 +44,8 @@ def system_labels(session: Session, study: Study) -> dict[int, str]:
     return {s.id: s.code for s in sorted(systems, key=lambda system: system.id)}
 
 
-def log_event(session: Session, study: Study, action: str) -> None:
-    session.add(Event(study_id=study.id, action=action))
+def log_event(session: Session, study: Study, kind: EventKind, subject: object = "") -> None:
+    session.add(Event(study_id=study.id, **event_values(kind, subject)))
 
 
 def set_closed(store: Store, name: str | None, closed: bool) -> None:
@@ -55,7 +56,7 @@ def set_closed(store: Store, name: str | None, closed: bool) -> None:
         if study.unblinded_at:
             raise InputError(f"{study.name} is unblinded, so it cannot reopen. Make a new study.")
         study.closed_at = now() if closed else None
-        log_event(session, study, "Closed" if closed else "Reopened")
+        log_event(session, study, "closed" if closed else "reopened")
 
 
 def unblind(store: Store, name: str | None) -> None:
@@ -71,7 +72,7 @@ def unblind(store: Store, name: str | None) -> None:
         study.unblinded_at = now()
         raters = update(Rater).where(col(Rater.study_id) == study.id)
         session.execute(raters.values(excluded_at_unblinding=Rater.excluded))
-        log_event(session, study, "Unblinded")
+        log_event(session, study, "unblinded")
 
 
 def release(store: Store, name: str | None, item_key: str) -> None:
@@ -86,7 +87,7 @@ def release(store: Store, name: str | None, item_key: str) -> None:
             raise InputError(f"No pair of the item {item_key!r} is held. Check its id.")
         session.execute(update(Pair).where(pairs).values(held=False))
         recount(session, study, pairs)
-        log_event(session, study, f"Released {item_key}")
+        log_event(session, study, "released_item", item_key)
 
 
 def delete_study(store: Store, name: str | None) -> None:

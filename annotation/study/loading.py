@@ -10,6 +10,7 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
+from ...engine.systems import describe_system
 from ..judge_ratings import judge_ratings
 from ..records import (
     JudgementRecord,
@@ -29,6 +30,7 @@ from ..storage.schema import (
     Rating,
     Study,
     StudyItem,
+    System,
 )
 from ..storage.store import Store
 from .lifecycle import find_study, system_labels
@@ -63,6 +65,7 @@ def study_records(session: Session, study: Study) -> StudyRecords:
         judgements=judgements,
         erased_raters=len(erased),
         erased_after_unblinding=sum(erased),
+        descriptions=_descriptions(session, systems) if study.unblinded_at else {},
     )
 
 
@@ -72,6 +75,11 @@ def with_current_rating(*columns: Any) -> Any:
         col(Rating.revision) == Assignment.revision
     )
     return select_columns(*columns).select_from(Assignment).join(Rating, current)
+
+
+def _descriptions(session: Session, names: dict[int, str]) -> dict[str, str]:
+    stored = {name: session.get_one(System, id_).provenance for id_, name in names.items()}
+    return {name: describe_system(found) for name, found in stored.items() if found}
 
 
 def _rater_record(rater: Rater) -> RaterRecord:

@@ -1,6 +1,7 @@
 """What the experimenter sees of a running study. Nothing here is a result by system."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from math import ceil, comb
 from typing import Any
 
@@ -19,6 +20,7 @@ from ..storage.schema import (
     StudyItem,
     System,
 )
+from ..storage.store import Store
 from .loading import study_records, with_current_rating
 from .pair_queue import awaiting_outputs
 from .rater_stats import disputed_items, rater_stats
@@ -121,6 +123,13 @@ def overview(session: Session, study: Study) -> dict[str, Any]:
         "remarks": _remarks(session, study),
         "log": [{"at": e.created_at.isoformat(), "action": e.action} for e in session.exec(events)],
     }
+
+
+def count_saved(store: Store, since: datetime | None = None) -> int:
+    """The pairs of every study that a rater has rated or skipped, at any time or `since` one."""
+    saved = select(func.count(col(Rating.assignment_id).distinct()))
+    with store.read() as session:
+        return session.exec(saved.where(Rating.created_at > since) if since else saved).one()
 
 
 def held_outputs(session: Session, study: Study) -> list[dict[str, str]]:

@@ -1,7 +1,7 @@
 """What a study is to be, checked whole before anything is stored or generated."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from math import comb
 from pathlib import Path
@@ -10,13 +10,28 @@ from typing import Any
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import check_text
 from ...engine.common.errors import InputError
-from ...engine.model.adapter_names import SHIPPED
+from ...engine.model.adapter_names import (
+    NONE,
+    RECORD,
+    STARTER,
+    AdapterName,
+    describe_adapter,
+    vanilla_adapter,
+)
+from ...engine.systems import SystemSpec, to_recipe
 from .. import rounds
 from ..records import StudyKind
 from ..storage.schema import Purpose
 from .input_files import Exercise, read_exercises, read_outputs
 from .starter_items import starter_items
-from .system_notation import DEFAULT_SYSTEMS, Generated, ImportedSystem, parse_system
+from .system_notation import (
+    DEFAULT_SYSTEMS,
+    VANILLA,
+    ImportedSystem,
+    local_systems,
+    parse_system,
+    with_adapters,
+)
 
 MAX_SYSTEMS = 12
 MAX_PAIRS = 500_000
@@ -30,7 +45,7 @@ class StudyPlan:
 
     name: str
     items: Sequence[Item]
-    systems: Sequence[Generated | ImportedSystem]
+    systems: Sequence[SystemSpec | ImportedSystem]
     kind: StudyKind = "rubric"
     purpose: Purpose = "evaluate"
     raters_per_pair: int = 3
@@ -48,8 +63,13 @@ class StudyPlan:
         self._check_items()
 
     @property
-    def adapters(self) -> list[str]:
+    def adapters(self) -> list[AdapterName]:
         return _adapters(self.systems)
+
+    @property
+    def model(self) -> str | None:
+        """The backbone of its local systems, if it has any."""
+        return next((system.model for system in local_systems(self.systems)), None)
 
     def notices(self) -> list[str]:
         """What the experimenter should know of the items and adapters that the study took."""
@@ -62,12 +82,17 @@ class StudyPlan:
             )
         for adapter in self.adapters:
             if self.purpose == "collect":
-                notices.append(f"Collecting on the adapter {Path(adapter).name}.")
-            elif rounds.adapter_hash(adapter) and rounds.read_record(adapter) is None:
+                notices.append(f"Collecting on the adapter {adapter.short_name}.")
+            elif adapter.hash and adapter.read_record() is None:
                 notices.append(
-                    f"The adapter {Path(adapter).name} has no {rounds.RECORD}, so items that "
-                    "trained it cannot be left out."
+                    f"The adapter {adapter.short_name} has no {RECORD}, so items that trained it "
+                    "cannot be left out."
                 )
+        notices += [
+            f"{system.name} is {system.model} with {describe_adapter(system.adapter)}."
+            for system in local_systems(self.systems)
+            if system.name.casefold() == VANILLA
+        ]
         return notices
 
     def _check_systems(self) -> None:
@@ -80,7 +105,7 @@ class StudyPlan:
         for one, other in combinations(self.systems, 2):
             if one.name.casefold() == other.name.casefold():
                 raise InputError(f"Two systems are named {one.name!r}. Rename one.")
-            if one.recipe and one.recipe == other.recipe:
+            if recipe_of(one) and recipe_of(one) == recipe_of(other):
                 raise InputError(
                     f"{one.name!r} and {other.name!r} would give the same outputs. "
                     f"Change a setting of one, as in {other.name}:seed=1."
@@ -97,7 +122,7 @@ class StudyPlan:
                     f"Item {item.id!r} is of the {barred} split, which a study to {self.purpose} "
                     "may not use. Take such items out, or change the study's purpose."
                 )
-        if self.purpose == "evaluate" and (seen := _trained_items(self.items, self.systems)):
+        if self.purpose == "evaluate" and (seen := rounds.trained_items(self.items, self.adapters)):
             raise InputError(
                 f"Item {min(seen)!r} trained one of the study's adapters, so it cannot evaluate "
                 "it. Take such items out."
@@ -131,7 +156,7 @@ def plan_study(
     purpose: Purpose = "evaluate",
     limit: int | None = None,
     systems: Sequence[str] = (),
-    adapter: str = "starter",
+    adapter: str = STARTER,
     home: Path | None = None,
     model: str | None = None,
     outputs: Sequence[tuple[str, Path]] = (),
@@ -142,15 +167,15 @@ def plan_study(
     """A plan from what a user gives. Without items or systems, it takes the built-in ones.
 
     Given `home`, systems can name its rounds, and those that collect have by default its latest
-    round on `model`. An evaluation leaves out the items that trained any of its adapters.
+    round on `model`. Without `model`, the adapters imply one. An evaluation leaves out the items
+    that trained any of its adapters.
     """
     if home and purpose == "collect" and (latest := rounds.latest_round(home, model)):
-        adapter = str(latest.folder)
-    known = rounds.named_adapters(home) if home else {name: name for name in SHIPPED}
+        adapter = latest.adapter.name
     notations = systems if systems or outputs else DEFAULT_SYSTEMS[purpose]
-    generated = [_parse_with_names(notation, adapter, known) for notation in notations]
+    generated = with_adapters(list(map(parse_system, notations)), model, home, adapter)
     items = starter_items(purpose) if items is None else items
-    seen = _trained_items(items, generated) if purpose == "evaluate" else set()
+    seen = rounds.trained_items(items, _adapters(generated)) if purpose == "evaluate" else set()
     if seen and len(seen) == len(items):
         raise InputError(
             "Every item trained one of the study's adapters, so none can evaluate it. "
@@ -175,28 +200,15 @@ def against_parent(home: Path, number: int | None) -> list[str]:
     """The systems of a round's study, which is by default the latest round's."""
     round_ = rounds.find_round(home, number)
     parent = rounds.find_parent(home, round_)
-    return [round_.name, "vanilla" if parent == "none" else parent]
+    if parent == NONE == vanilla_adapter(round_.base_model):
+        parent = VANILLA
+    return [round_.name, parent]
 
 
-def _parse_with_names(notation: str, default: str, known: dict[str, str]) -> Generated:
-    """A system named after a round or a shipped adapter has it, and so has `adapter=round-1`."""
-    name = notation.partition(":")[0].strip().casefold()
-    system = parse_system(notation, known.get(name, default))
-    folder = Path(system.options.get("adapter", ""))
-    if folder.name in known and folder == Path(folder.name).resolve() and not folder.exists():
-        return replace(system, options={**system.options, "adapter": known[folder.name]})
-    if rounds.ROUND_NAME.fullmatch(name) and name not in known and "adapter" not in notation:
-        raise InputError(f"There is no {name} in this home. Check --home, or give adapter=FOLDER.")
-    return system
+def recipe_of(system: SystemSpec | ImportedSystem) -> dict[str, Any] | None:
+    return None if isinstance(system, ImportedSystem) else to_recipe(system)
 
 
-def _trained_items(
-    items: Sequence[Item], systems: Sequence[Generated | ImportedSystem]
-) -> set[str]:
-    tests = [rounds.trained_on(adapter) for adapter in _adapters(systems)]
-    return {item.id for item in items if any(trained(item) for trained in tests)}
-
-
-def _adapters(systems: Sequence[Generated | ImportedSystem]) -> list[str]:
-    named = (s.options.get("adapter") for s in systems if isinstance(s, Generated))
-    return [adapter for adapter in dict.fromkeys(named) if adapter not in (None, "none")]
+def _adapters(systems: Sequence[SystemSpec | ImportedSystem]) -> list[AdapterName]:
+    named = dict.fromkeys(system.adapter_name for system in local_systems(systems))
+    return [adapter for adapter in named if adapter.folder]

@@ -1,49 +1,33 @@
-"""What a study needs of a system, and the notation that names one: `NAME:key=value,...`."""
+"""The notation that names a system, `NAME:key=value,...`, and the adapter that a name implies."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-from ...engine.canvas.generation import Generation, Request
 from ...engine.common.errors import InputError
-from ...engine.model.adapter_names import SHIPPED
+from ...engine.model.adapter_names import (
+    BUILT_IN_NAMES,
+    ROUND_NAME,
+    STARTER,
+    find_adapter,
+    home_adapters,
+    implied_model,
+    vanilla_adapter,
+)
+from ...engine.model.families import DEFAULT_MODEL
 from ...engine.model.sampler import read_value
 from ...engine.remote.chat import TEXT_OPTIONS, ChatSystem
+from ...engine.systems import ChatSpec, LocalSpec, SystemSpec, from_recipe
 from ..storage.schema import Purpose
 from .answers import Answer
 
+VANILLA = "vanilla"
 DEFAULT_SYSTEMS: dict[Purpose, tuple[str, ...]] = {
-    "evaluate": ("vanilla", "graft"),
+    "evaluate": (VANILLA, "graft"),
     "collect": ("graft-1", "graft-2:seed=1"),
 }
 SEED_RANGE = 10**9
-
-
-class Generator(Protocol):
-    def provenance(self) -> dict[str, Any]: ...
-
-    def check(self, request: Request) -> None:
-        """Raise InputError for a request that `generate` would refuse."""
-
-    def generate(self, requests: Sequence[Request]) -> list[Generation]: ...
-
-
-# Called with a system's name and, as keywords, its recipe's options. `Engine.system` is one.
-GeneratorFactory = Callable[..., Generator]
-
-
-@dataclass(frozen=True)
-class Generated:
-    """A system to generate with. `seed_offset` is added to each item's secret seed."""
-
-    name: str
-    options: Mapping[str, Any]
-    seed_offset: int = 0
-
-    @property
-    def recipe(self) -> dict[str, Any]:
-        return {"options": dict(self.options), "seed_offset": self.seed_offset}
 
 
 @dataclass(frozen=True)
@@ -52,13 +36,12 @@ class ImportedSystem:
 
     name: str
     answers: Mapping[str, Answer]
-    recipe = None
 
 
-def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
-    """Read `cool:temperature=0.2,decoder=plain`. A system named vanilla has no adapter.
+def parse_system(notation: str) -> SystemSpec:
+    """Read `cool:temperature=0.2,decoder=plain`, or a chat model: `gpt:chat=gpt-4o`.
 
-    `gpt:chat=gpt-4o` is a chat model.
+    The adapter is as it was typed, or empty. `with_adapters` settles it.
     """
     name, _, settings = (part.strip() for part in notation.partition(":"))
     if "=" in name:
@@ -76,13 +59,51 @@ def parse_system(notation: str, default_adapter: str = "starter") -> Generated:
     offset = options.pop("seed", 0)
     if type(offset) is not int or not 0 <= offset < SEED_RANGE:
         raise InputError(f"The seed of {name!r} must be a whole number below {SEED_RANGE:,}.")
-    # The study may be resumed from another folder, or with other variables set.
-    if "chat" in options:
-        options["endpoint"] = ChatSystem.from_options(options).endpoint.url
-        return Generated(name, options, offset)
+    spec = from_recipe(name, {"options": options, "seed_offset": offset})
+    if isinstance(spec, ChatSpec):  # The study may be resumed with other variables set.
+        endpoint = ChatSystem.from_options(options).endpoint.url
+        return replace(spec, options={**options, "endpoint": endpoint})
     if "endpoint" in options:
         raise InputError(f"The system {name!r} has an endpoint but no model. Add chat=MODEL.")
-    adapter = options.get("adapter", "none" if name.casefold() == "vanilla" else default_adapter)
-    named = adapter in (*SHIPPED, "none")
-    options["adapter"] = adapter if named else str(Path(adapter).expanduser().resolve())
-    return Generated(name, options, offset)
+    return spec
+
+
+def with_adapters(
+    systems: Sequence[SystemSpec], model: str | None, home: Path | None, default: str = STARTER
+) -> list[SystemSpec]:
+    """Give each local system its adapter, and the model, which by default their adapters imply.
+
+    A system that names no adapter has the one that it is named after, if any. `vanilla` has
+    the model's baseline, and any other has `default`.
+    """
+    named = [
+        _named_adapter(s, home, default) if isinstance(s, LocalSpec) else None for s in systems
+    ]
+    model = model or implied_model(named, home) or DEFAULT_MODEL
+    settled = []
+    for system, adapter in zip(systems, named, strict=True):
+        if isinstance(system, LocalSpec):
+            adapter = adapter or vanilla_adapter(model)
+            if adapter not in BUILT_IN_NAMES:
+                adapter = find_adapter(adapter, model, home).recipe_name
+            system = replace(system, adapter=adapter, model=model)
+        settled.append(system)
+    return settled
+
+
+def local_systems(systems: Iterable[SystemSpec | ImportedSystem]) -> list[LocalSpec]:
+    return [system for system in systems if isinstance(system, LocalSpec)]
+
+
+def _named_adapter(system: LocalSpec, home: Path | None, default: str) -> str | None:
+    """None for the model's baseline."""
+    name = system.name.casefold()
+    if system.adapter or name in BUILT_IN_NAMES:
+        return system.adapter or name
+    if ROUND_NAME.fullmatch(name):
+        if not (home and (found := home_adapters(home).get(name))):
+            raise InputError(
+                f"There is no {name} in this home. Check --home, or give adapter=FOLDER."
+            )
+        return found.name
+    return None if name == VANILLA else default

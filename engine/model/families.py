@@ -8,7 +8,7 @@ from typing import Any
 from ..common.errors import InputError
 from .sampler import Sampler
 
-DEFAULT_MODEL = "answerdotai/ModernBERT-base"
+DEFAULT_MODEL = "answerdotai/ModernBERT-large"
 SMALL_MODEL = "answerdotai/ModernBERT-base"
 GPU_MODEL = "GSAI-ML/LLaDA-8B-Instruct"
 

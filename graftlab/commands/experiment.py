@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +12,7 @@ from graftlab.commands.options import (
     add_home,
     add_model,
     add_quantization,
+    engine_spec,
     parse_setting,
     positive_int,
 )
@@ -65,9 +65,8 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.experiments.config import built_in_names, read_experiment
     from graftlab.annotation.experiments.result_files import write_results
     from graftlab.annotation.experiments.results import study_results
-    from graftlab.annotation.experiments.running import FOLDER, run_studies
+    from graftlab.annotation.experiments.running import FOLDER, judge_studies, run_studies
     from graftlab.annotation.formats import Section, format_sections
-    from graftlab.annotation.rounds import named_adapters
     from graftlab.annotation.study.starter_items import starter_items
     from graftlab.commands.checks import load_checks
     from graftlab.engine.canvas.items import read_items
@@ -83,8 +82,8 @@ def run(arguments: argparse.Namespace) -> None:
     config.limit = arguments.limit or config.limit
     _check_flags(arguments, has_tasks=bool(config.tasks))
     config.tasks = arguments.task or config.tasks
-    adapter = named_adapters(home).get(arguments.adapter, arguments.adapter)
-    cells = make_cells(config, arguments.model, adapter, arguments.system, dict(arguments.set))
+    chosen = arguments.model, arguments.adapter, arguments.system, dict(arguments.set)
+    cells = make_cells(config, *chosen, home)
     cells = keep_only(cells, arguments.only)
     if config.tasks:
         results = task_results(
@@ -96,7 +95,7 @@ def run(arguments: argparse.Namespace) -> None:
         with stoppable():
             names = run_studies(config, cells, items, home, _backend(arguments))
             if judge:
-                _judge(home, names, judge, arguments.max_tokens)
+                judge_studies(home, names, judge, arguments.max_tokens)
         results = study_results(config, cells, home, names, load_checks)
     print(format_sections(results.sections, "table"))
     folder = arguments.output or home / FOLDER
@@ -117,28 +116,13 @@ def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
 
 def _backend(arguments: argparse.Namespace) -> "Backend":
     from graftlab.annotation.experiments.running import Backend
-    from graftlab.engine.systems import engine_on_demand, opener
-
-    # An engine loads on first use, by which time the last one has been dropped.
-    @lru_cache(1)
-    def open_at(quantization: str, dtype: str) -> Any:
-        return opener(engine_on_demand(arguments.model, quantization, dtype), arguments.home)
+    from graftlab.engine.systems import opener
 
     def span_loss(system: Any, item: Any) -> float | None:
         from graftlab.train.losses.span_loss import span_loss
 
         return span_loss(system, item)
 
-    return Backend(open_at, span_loss, arguments.quantization, arguments.dtype)
-
-
-def _judge(home: Path, names: Sequence[str], endpoint: Any, max_tokens: int | None) -> None:
-    from graftlab.annotation.judging.judge import Judge, judge_study
-    from graftlab.annotation.storage.store import Store
-    from graftlab.engine.remote.budget import Budget
-
-    with Store(home) as store:
-        for name in names:
-            tally = judge_study(store, name, Judge(endpoint), Budget(max_tokens=max_tokens))
-            counts = tally.scored, tally.missing.total(), tally.held
-            log.info("%s: %d runs scored, %d missing, %d outputs held.", name, *counts)
+    # An engine loads on first use, by which time the last one has been dropped.
+    opener_for = lru_cache(1)(lambda engine: opener(engine.load, arguments.home))
+    return Backend(opener_for, span_loss, engine_spec(arguments))

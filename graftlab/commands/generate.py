@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from graftlab.commands.options import (
     Commands,
     add_dtype,
+    add_home,
     add_model,
     add_quantization,
+    engine_spec,
     parse_setting,
 )
 from graftlab.engine.canvas.items import Item, read_items
@@ -34,11 +36,13 @@ def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
     parser.add_argument("--prompt")
     parser.add_argument("--canvas", help="such as '{24}<literal>Bees dance.</literal>{24}'")
     parser.add_argument("--items", type=Path, help=items_help)
+    add_home(parser)
     add_model(parser)
     parser.add_argument(
         "--adapter",
-        metavar="starter|starter-sft|none|PATH",
-        help="default: starter on the default model, none on any other",
+        metavar="ADAPTER",
+        help="starter, starter-sft, starter-control, none, the home's round-N or adapters/NAME, or "
+        "a folder (default: starter on ModernBERT-large and -base, none on any other)",
     )
     add_quantization(parser)
     add_dtype(parser)
@@ -67,11 +71,9 @@ def read_request(arguments: argparse.Namespace) -> tuple[list[Item], dict[str, A
 
 
 def load_requested(arguments: argparse.Namespace, settings: dict[str, Any]) -> "LocalSystem":
-    from graftlab.engine.answering import load_system
+    from graftlab.engine.systems import load_system
 
-    return load_system(
-        arguments.model, arguments.quantization, arguments.adapter, settings, arguments.dtype
-    )
+    return load_system(engine_spec(arguments), arguments.adapter, settings, arguments.home)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -80,7 +82,7 @@ def run(arguments: argparse.Namespace) -> None:
         settings["decoder"] = arguments.decoder
     system = load_requested(arguments, settings)
 
-    from graftlab.engine.answering import answer_items
+    from graftlab.engine.systems import answer_items
 
     for item, generation in answer_items(system, items, arguments.seed):
         for notice in generation.notices:

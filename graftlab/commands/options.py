@@ -4,9 +4,12 @@ import argparse
 import os
 import shlex
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from graftlab.engine.model.sampler import read_value
+
+if TYPE_CHECKING:
+    from graftlab.engine.systems import EngineSpec
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -21,7 +24,9 @@ def add_home(parser: argparse.ArgumentParser) -> None:
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", help="a hub id or a folder (default: ModernBERT-base)")
+    parser.add_argument(
+        "--model", help="a hub id or a folder (default: the adapter's, else ModernBERT-large)"
+    )
 
 
 def add_quantization(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +37,12 @@ def add_dtype(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto"
     )
+
+
+def engine_spec(arguments: argparse.Namespace) -> "EngineSpec":
+    from graftlab.engine.systems import EngineSpec
+
+    return EngineSpec(arguments.model, arguments.quantization, arguments.dtype)
 
 
 def study_command(action: str, name: str | None) -> str:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from graftlab.commands.generate import add_request, load_requested, read_request
 from graftlab.commands.options import Commands
 from graftlab.engine.common.errors import InputError
+from graftlab.engine.model.adapter_names import describe_adapter, vanilla_adapter
 from graftlab.engine.model.sampler import Sampler
 from graftlab.engine.probe import ALPHAS, CHECKPOINTS, Point, check_anchored, probe_settings, sweep
 
@@ -36,21 +37,23 @@ def run(arguments: argparse.Namespace) -> None:
         raise InputError(f"The probe sets {fixed[0]} itself. Leave out --set {fixed[0]}.")
     system = load_requested(arguments, settings)
     points = list(sweep(system, items, arguments.alpha, arguments.seed))
+    described = system.engine.describe(system.adapter)
+    vanilla = vanilla_adapter(described["model"])
     if arguments.json:
-        described = system.engine.describe(system.adapter) | {"items": len(items)}
+        described |= {"vanilla_adapter": vanilla, "items": len(items)}
         print(json.dumps({**described, "points": list(map(asdict, points))}))
     else:
-        _print_tables(points)
+        _print_tables(points, f"Vanilla is {described['model']} with {describe_adapter(vanilla)}.")
 
 
-def _print_tables(points: list[Point]) -> None:
+def _print_tables(points: list[Point], note: str) -> None:
     from graftlab.annotation.formats import Section, format_sections
 
     def cell(mass: float | None) -> str:
         return "no adapter" if mass is None else f"{mass:.3f}"
 
     rows = [[f"{point.alpha:g}", cell(point.vanilla), cell(point.graft)] for point in points]
-    sections = [Section("Anchor Mass", ["α", "Vanilla", "Graft"], rows)]
+    sections = [Section("Anchor Mass", ["α", "Vanilla", "Graft"], rows, note)]
     if difference := points[0].difference:
         title = f"Graft minus vanilla at α = {points[0].alpha:g}, by the share of the steps taken"
         shares = [f"{i / (CHECKPOINTS - 1):.0%}" for i in range(CHECKPOINTS)]

@@ -26,8 +26,8 @@ def register(commands: Commands) -> None:
     add_dtype(parser)
     parser.add_argument(
         "--adapter",
-        help="Graft's adapter: starter or a folder (default: starter on the default model, "
-        "else the home's latest for the model)",
+        help="Graft's adapter: starter, the home's round-N or adapters/NAME, or a folder "
+        "(default: starter where the model has one, else the home's latest for the model)",
     )
     parser.add_argument(
         "--rating-only", action="store_true", help="load no model, and leave out Compare and Probe"
@@ -57,8 +57,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     host = None
     if not arguments.rating_only:
-        model, adapter = choose_model(arguments.home, arguments.model, arguments.adapter)
-        host = EngineHost(model, arguments.quantization, adapter, arguments.dtype)
+        model, adapter, notice = choose_model(arguments.home, arguments.model, arguments.adapter)
+        host = EngineHost(model, arguments.quantization, adapter, arguments.dtype, notice)
     where, snapshots = (arguments.host, arguments.port), arguments.snapshots
     browse = not arguments.no_browser
     serve(arguments.home, *where, host, browse, snapshots, arguments.snapshot_minutes)

@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
     parser = commands.add_parser("space", help=summary, description=summary)
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="a new folder")
-    add("--model", help="a hub id (default: the adapter's, else ModernBERT-base)")
+    add("--model", help="a hub id (default: the adapter's, else ModernBERT-large)")
     add("--adapter", help="Graft's adapter, to copy in: a round or a folder (default: starter)")
     add_quantization(parser)
     add_dtype(parser)

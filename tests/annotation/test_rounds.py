@@ -16,13 +16,24 @@ from graftlab.annotation.study.planning import StudyPlan, against_parent, plan_s
 from graftlab.annotation.study.starter_items import starter_items
 from graftlab.engine.canvas.items import Item
 from graftlab.engine.common.errors import InputError
-from graftlab.engine.model.adapter_names import WEIGHTS
+from graftlab.engine.model.adapter_names import (
+    RECORD,
+    WEIGHTS,
+    adapter_at,
+    find_adapter,
+    starters_for,
+)
+from graftlab.engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 
 
 class RoundSystem(FakeSystem):
     def provenance(self):
-        adapter_hash = rounds.adapter_hash(self.options["adapter"])
+        adapter_hash = find_adapter(self.options["adapter"], "fake").hash
         return {"model": "fake", **self.options, "adapter_hash": adapter_hash}
+
+
+def trained_on(adapter, model="fake"):
+    return rounds.history_of(find_adapter(adapter, model)).trained_on
 
 
 def test_only_whole_rounds_are_listed_in_their_order(tmp_path):
@@ -30,28 +41,31 @@ def test_only_whole_rounds_are_listed_in_their_order(tmp_path):
         fake_round(tmp_path, number, model="other" if number == 10 else "fake")
     folder = tmp_path / "rounds"
     (folder / "round-3" / WEIGHTS).unlink()
-    (folder / "round-4" / rounds.RECORD).write_text('{"format": 1}')
-    (folder / "round-5" / rounds.RECORD).write_text('{"form')
+    (folder / "round-4" / RECORD).write_text('{"format": 1}')
+    (folder / "round-5" / RECORD).write_text('{"form')
     shutil.copytree(folder / "round-2", folder / "unfinished-1")
     assert [round_.name for round_ in rounds.list_rounds(tmp_path)] == ["round-2", "round-10"]
     assert rounds.latest_round(tmp_path, "fake").number == 2
     assert rounds.next_round_folder(tmp_path).name == "round-11"
-    (folder / "round-5" / rounds.RECORD).write_text('{"format": 2}')
+    (folder / "round-5" / RECORD).write_text('{"format": 2}')
     with pytest.raises(InputError, match="Upgrade"):
-        rounds.trained_on(folder / "round-5")
+        rounds.history_of(adapter_at(folder / "round-5"))
 
 
 def test_items_are_known_by_prompt_or_in_a_record_without_prompts_by_id(tmp_path):
-    trained = rounds.trained_on(fake_round(tmp_path, 1, prompts=["Why sleep?"]))
+    trained = trained_on(fake_round(tmp_path, 1, prompts=["Why sleep?"]))
     assert trained(Item("x", " why  SLEEP?", "{2}")) and not trained(Item("a", "Why not?", "{2}"))
-    (tmp_path / rounds.RECORD).write_text(json.dumps({"format": 1, "item_ids": ["a"]}))
-    assert rounds.trained_on(tmp_path)(Item("a", "Why not?", "{2}"))
-    assert not rounds.trained_on(None)(Item("a", "Why not?", "{2}"))
+    (tmp_path / RECORD).write_text(json.dumps({"format": 1, "item_ids": ["a"]}))
+    assert trained_on(tmp_path)(Item("a", "Why not?", "{2}"))
+    assert not trained_on(None)(Item("a", "Why not?", "{2}"))
 
 
-@pytest.mark.parametrize("adapter", ["starter", "starter-sft"])
-def test_no_built_in_test_item_trained_a_shipped_adapter(adapter):
-    assert not any(map(rounds.trained_on(adapter), starter_items("evaluate")))
+@pytest.mark.parametrize(
+    ("model", "adapter"), [(m, a) for m in (DEFAULT_MODEL, SMALL_MODEL) for a in starters_for(m)]
+)
+def test_no_built_in_test_item_trained_a_shipped_adapter(model, adapter):
+    assert rounds.history_of(find_adapter(adapter, model)).prompts
+    assert not any(map(trained_on(adapter, model), starter_items("evaluate")))
 
 
 def test_an_evaluation_leaves_out_what_trained_its_adapters(store):
@@ -93,7 +107,7 @@ def test_a_win_rate_shows_only_once_unblinded(store, systems):
     others = ["cool:adapter=round-1,temperature=0.1", "vanilla"]
     plan = plan_study("s", systems=systems + others, home=store.home, limit=4, kind="preference")
     create_study(store, plan)
-    list(generate_outputs(store, "s", RoundSystem))
+    list(generate_outputs(store, "s", lambda spec: RoundSystem(spec.name, **spec.options)))
     judge(store, "s", lambda name: 9 if name == "round-1" else 2)
     for token in raters.invite(store, "s", unnamed=18).values():
         choose(store, token, lambda _: "tie")

@@ -6,10 +6,10 @@ from sqlmodel import select
 from studying import write_lines
 
 from graftlab.annotation.rating import rater_actions
-from graftlab.annotation.rounds import adapter_hash, prompt_hash
+from graftlab.annotation.rounds import prompt_hash
 from graftlab.annotation.storage.schema import Judgement, Output, Rater, System
 from graftlab.annotation.study.lifecycle import find_study
-from graftlab.engine.model.adapter_names import WEIGHTS
+from graftlab.engine.model.adapter_names import WEIGHTS, find_adapter
 
 CANVAS = "{4}<literal>Bees dance.</literal>{4}"
 SWEET, SOUR = ("Sweet honey ", " and gold"), ("", " in mud and cold rain all day long")
@@ -61,7 +61,7 @@ def fake_round(home, number, parent="starter", prompts=(), model="fake"):
     source = parent if parent == "starter" else folder.with_name(parent)
     record = {
         "format": 1,
-        "parent": {"name": parent, "hash": adapter_hash(source)},
+        "parent": {"name": parent, "hash": find_adapter(source, model).hash},
         "prompt_hashes": [prompt_hash(prompt) for prompt in prompts],
         "pair_ids": ["a", "b"],
         "sources": [{"study": "s", "labelled_by": "<b>people</b>", "pairs": 2}],

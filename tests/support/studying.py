@@ -59,10 +59,16 @@ class FakeSystem:
         return Generation(tuple(segments), steps=4321, forwards=8765, token_ids=(5, 6, 7))
 
 
+def open_fake(spec):
+    return FakeSystem(spec.name, **spec.options)
+
+
 class FakeHost:
     model, adapter = "fake", "starter"
     preset = Sampler()
-    system = FakeSystem
+
+    def system(self, name, adapter, **settings):
+        return FakeSystem(name, adapter=adapter, **settings)
 
     def start(self):
         pass
@@ -78,7 +84,7 @@ def make_study(store, name="trial", items=None, raters=0, systems=SYSTEMS, **des
     """A generated study, on the first `limit` built-in items by default. Returns raters' tokens."""
     design.setdefault("limit", None if items else 8)
     create_study(store, plan_study(name, items, systems=systems, **design))
-    for _ in generate_outputs(store, name, FakeSystem):
+    for _ in generate_outputs(store, name, open_fake):
         pass
     return list(invite(store, name, unnamed=raters).values())
 

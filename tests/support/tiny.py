@@ -5,11 +5,12 @@ from peft import LoraConfig, get_peft_model
 from transformers import AutoTokenizer, ModernBertConfig, ModernBertForMaskedLM
 
 from graftlab.engine.model.checkpoint import find_checkpoint
+from graftlab.engine.model.families import SMALL_MODEL
 
 
 def save_tiny_model(folder, *, favoured=()):
     """`favoured` tokens get a large bias. Ids from 50,368 up are not in the tokenizer."""
-    real = find_checkpoint(None, weights=False).folder
+    real = find_checkpoint(SMALL_MODEL, weights=False).folder
     tokenizer = AutoTokenizer.from_pretrained(real)
     config = ModernBertConfig(
         vocab_size=50_400,

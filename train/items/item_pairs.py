@@ -7,13 +7,13 @@ from typing import Any
 
 from ...annotation.checks import prose
 from ...annotation.checks.text_checks import text_checks
-from ...engine.answering import answer_items, load_system
 from ...engine.canvas.generation import Segment, visible_text
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import Canvas, Fixed, Gap, parse_canvas
 from ...engine.model.canvas_tokens import lay_out
 from ...engine.model.detokenize import to_segments
 from ...engine.model.vocabulary import Vocabulary
+from ...engine.systems import EngineSpec, answer_items, load_system
 from ..losses.examples import to_example
 from .builder import canvas_of, fill_sizes
 from .cuts import Cut
@@ -33,7 +33,7 @@ def build_pairs(
     rejected = {item.id: item.extra.get("plain_fills") for item in items}
     if unwritten := [item for item in items if not rejected[item.id]]:
         asked = [_withheld(item, vocabulary) for item in unwritten]
-        answers = answer_items(load_system(model, "auto", "none", {}), asked, seed)
+        answers = answer_items(load_system(EngineSpec(model), "none", {}), asked, seed)
         for item, (_, answer) in zip(unwritten, answers, strict=True):
             fills = [*item.extra["fills"][:-1], answer.segments[-1].text]
             if prose.words(fills[-1]) and not obeys(item, fills):

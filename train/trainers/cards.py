@@ -11,7 +11,11 @@ _SETTINGS = (
 
 
 def sft_card(record: dict[str, Any]) -> str:
-    return _card(record, "Graft-SFT", {"Items": len(record["item_ids"])}, [])
+    facts = {"Items": len(record["item_ids"])}
+    if record.get("control"):
+        why = "It is a baseline for Graft: instruction-tuned on the same answers, without anchors."
+        return _card(record, "control", facts, [why])
+    return _card(record, "Graft-SFT", facts, [])
 
 
 def round_card(record: dict[str, Any]) -> str:

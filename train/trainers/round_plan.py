@@ -8,7 +8,13 @@ from ...annotation import rounds
 from ...annotation.feedback import preferences
 from ...annotation.feedback.preference_files import read_preferences
 from ...annotation.feedback.preferences import PreferenceSet
-from ...engine.common.errors import InputError
+from ...engine.model.adapter_names import (
+    AdapterName,
+    choose_adapter,
+    full_model_name,
+    implied_model,
+    starters_for,
+)
 
 _NEXT_STEPS = {
     preferences.OPEN: "When its rating is done, run `graftlab study close NAME`.",
@@ -23,32 +29,26 @@ _COLLECT = (
 
 @dataclass(frozen=True)
 class RoundPlan:
-    """`parent` is an adapter as the engine takes it, or "none"."""
-
     model: str
-    parent: str
+    parent: AdapterName
     gathered: PreferenceSet
 
 
 def plan_round(
     home: Path, file: Path | None, model: str | None, parent: str | None, judges: bool
 ) -> RoundPlan:
-    if parent is None:
-        latest = rounds.latest_round(home, model)
-        parent = str(latest.folder) if latest else rounds.first_parent(model)
-    parent = rounds.named_adapters(home).get(parent, parent)
-    if parent != "none":
-        if rounds.adapter_hash(parent) is None:
-            raise InputError(
-                f"There is no adapter at {parent}. Give --parent a round such as round-1, "
-                "starter, starter-sft, none or an adapter's folder."
-            )
-        model = model or rounds.base_model_of(parent)
+    """By default a round goes on from the latest, and a first one from what was rated."""
+    if parent is None and (latest := rounds.latest_round(home, model)):
+        parent = latest.adapter.name
+    model = model or implied_model([parent], home)
+    if not model and not file:
+        model = next((m for m in preferences.collected_on(home) if starters_for(m)), None)
+    model, found = choose_adapter(parent, model, home)
     if file:
         gathered = PreferenceSet(read_preferences(file))
     else:
-        gathered = preferences.home_preferences(home, rounds.history_of(parent).preferences, judges)
-    return RoundPlan(rounds.full_model_name(model), parent, gathered)
+        gathered = preferences.home_preferences(home, rounds.history_of(found).preferences, judges)
+    return RoundPlan(full_model_name(model), found, gathered)
 
 
 def left_out_lines(left_out: Counter[str]) -> list[str]:

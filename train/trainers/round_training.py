@@ -15,7 +15,7 @@ from ...annotation.bootstrap import share_of, wilson
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.common.textfiles import write_text
-from ...engine.model.adapter_names import SHIPPED
+from ...engine.model.adapter_names import AdapterName, rounds_folder
 from ...engine.model.checkpoint import find_checkpoint
 from ...engine.model.vocabulary import Vocabulary
 from . import runs
@@ -38,7 +38,7 @@ def tokenize_plan(plan: RoundPlan, settings: DpoSettings) -> PairSet:
 
 def summary(plan: RoundPlan, pairs: PairSet) -> str:
     lines = [
-        f"Parent: {_parent_name(plan.parent)}, on {plan.model}",
+        f"Parent: {plan.parent.short_name}, on {plan.model}",
         f"Pairs to train on: {len(pairs.train)}",
         f"Pairs held out: {len(pairs.held_out)}",
         f"Pairs tokenized again, without stored tokens that fit: {pairs.retokenized}",
@@ -55,9 +55,9 @@ def train_round(
         raise InputError(nothing_to_train(pairs.left_out))
     record = runs.new_record("graft-dpo", replace(settings, model=plan.model))
     record |= _describe_data(plan.parent, pairs)
-    if plan.parent != "none":
+    if plan.parent.folder:
         del record["rank"]  # the parent's holds
-    folder = output or rounds.rounds_folder(home) / f"unfinished-{content_hash(record)[:12]}"
+    folder = output or rounds_folder(home) / f"unfinished-{content_hash(record)[:12]}"
     if output and (finished := runs.finished_record(output, record)):
         return output, finished
     log.info("%s", summary(plan, pairs))
@@ -93,17 +93,13 @@ def _join_rounds(folder: Path, home: Path) -> Path:
     return whole
 
 
-def _parent_name(parent: str) -> str:
-    return parent if parent in (*SHIPPED, "none") else runs.portable_name(parent)
-
-
-def _describe_data(parent: str, pairs: PairSet) -> dict[str, Any]:
+def _describe_data(parent: AdapterName, pairs: PairSet) -> dict[str, Any]:
     history, every = rounds.history_of(parent), pairs.train + pairs.held_out
     tokens = [(pair.chosen.input_ids, pair.rejected.input_ids) for pair in every]
     sources = Counter((pair.source.study, pair.source.labelled_by) for pair in every)
     prompts = {rounds.prompt_hash(pair.source.prompt) for pair in pairs.train}
     return {
-        "parent": {"name": _parent_name(parent), "hash": rounds.adapter_hash(parent)},
+        "parent": {"name": parent.short_name, "hash": parent.hash},
         "pairs_hash": content_hash(tokens),
         "sources": [
             {"study": study, "labelled_by": labelled_by, "pairs": count}

@@ -1,28 +1,30 @@
 """A run's folder: its record, its checkpoints, and whether it may be resumed."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from ...annotation.rounds import FORMAT, RECORD, read_record
 from ...engine.common.errors import InputError
 from ...engine.common.textfiles import write_text
-from ...engine.model.adapter_names import WEIGHTS
+from ...engine.model.adapter_names import RECORD, RECORD_FORMAT, WEIGHTS, adapter_at
 from ...engine.model.backbone import Backbone
 from ...engine.model.checkpoint import read_config
+from ...engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 from .settings import Settings
 from .trainer_config import global_batch, read_trainer_flags, weight_settings
+
+S = TypeVar("S", bound=Settings)
 
 
 def new_record(method: str, settings: Settings) -> dict[str, Any]:
     """All that decides the weights, but for the data. `batch_size` is over all processes."""
     given = read_trainer_flags(settings.trainer_flags)
     return {
-        "format": FORMAT,
+        "format": RECORD_FORMAT,
         "method": method,
         **asdict(settings),
-        "model": settings.model and portable_name(settings.model),
+        "model": portable_name(settings.model or DEFAULT_MODEL),
         "batch_size": global_batch(settings, given),
         "trainer_flags": json.loads(json.dumps(weight_settings(given))),
     }
@@ -45,18 +47,30 @@ def portable_name(name: str) -> str:
     return folder.resolve().name if folder.is_dir() else name
 
 
+def with_model_of_run(settings: S, output: Path) -> S:
+    """Without --model, a run that began on the small model goes on with it."""
+    if not settings.model and (_earlier_record(output) or {}).get("model") == SMALL_MODEL:
+        return replace(settings, model=SMALL_MODEL)
+    return settings
+
+
 def finished_record(output: Path, record: dict[str, Any]) -> dict[str, Any] | None:
     """The record in `output`, if this same run has ended there. Another's work is refused."""
-    earlier = read_record(output)
+    earlier = _earlier_record(output)
     if earlier is None:
         if output.is_file() or any(output.glob("[!.]*")):
             raise InputError(f"{output} already holds other files. Choose another --output.")
         return None
-    changed = [key for key in record if earlier.get(key) != record[key]]
+    # A setting that is newer than the record was off.
+    changed = [
+        key for key, now in record.items() if (earlier[key] != now if key in earlier else now)
+    ]
     if changed and ((output / WEIGHTS).exists() or any(output.glob("checkpoint-*"))):
+        key = changed[0]
+        values = f" (it has {earlier.get(key)}, and this has {record[key]})"
         raise InputError(
-            f"{output} holds a run that differs in {changed[0]}. Use the same data and "
-            "settings to resume it, or choose another --output."
+            f"{output} holds a run that differs in {key}{values if len(values) < 120 else ''}. "
+            "Use the same data and settings to resume it, or choose another --output."
         )
     return earlier if "result" in earlier and (output / WEIGHTS).exists() else None
 
@@ -69,6 +83,12 @@ def last_checkpoint(output: Path) -> Path | None:
 def write_record(output: Path, record: dict[str, Any]) -> None:
     output.mkdir(parents=True, exist_ok=True)
     write_text(output / RECORD, json.dumps(record) + "\n")
+
+
+def _earlier_record(output: Path) -> dict[str, Any] | None:
+    """A record that names no model is from when the small one was the default."""
+    record = adapter_at(output).read_record()
+    return record and record | {"model": record.get("model") or SMALL_MODEL}
 
 
 def _can_resume(checkpoint: Path) -> bool:

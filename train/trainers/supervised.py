@@ -9,11 +9,12 @@ import torch
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from trl import SFTConfig, SFTTrainer
 
-from ...annotation.rounds import full_model_name, prompt_hashes
+from ...annotation.rounds import prompt_hashes
 from ...engine.canvas.items import Item, read_items
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.common.textfiles import write_text
+from ...engine.model.adapter_names import full_model_name
 from ..losses.elbo import generator_for
 from ..losses.examples import to_example, without_anchors
 from ..losses.masking import draw_for_training, masked_loss

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 from transformers import GenerationConfig, Trainer, set_seed
 
 from ...engine.common.errors import InputError
-from ...engine.model.adapter_names import adapter_folder
+from ...engine.model.adapter_names import AdapterName
 from ...engine.model.backbone import Backbone, load_backbone
 from ...engine.model.devices import use_own_gpu
 from ...engine.model.fast_layers import tune_for_training
@@ -39,21 +39,21 @@ def load_for_training(model: str | None, settings: Settings) -> Backbone:
     return backbone
 
 
-def with_lora(backbone: Backbone, settings: Settings, parent: str = "none") -> Any:
+def with_lora(backbone: Backbone, settings: Settings, parent: AdapterName | None = None) -> Any:
     """The backbone's model with a trainable copy of the parent adapter, or a new one."""
     set_seed(settings.seed)
     # trl reads a generation config, which an encoder lacks.
     if getattr(backbone.model, "generation_config", None) is None:
         backbone.model.generation_config = GenerationConfig()
-    if parent == "none":
+    if not (parent and parent.folder):
         targets = list(backbone.checkpoint.family.lora_targets)
         config = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules=targets)
         return get_peft_model(backbone.model, config)
-    fitted = load_adapter(backbone, parent)  # peft would skip the weights that have no place
-    model = PeftModel.from_pretrained(backbone.model, adapter_folder(parent), is_trainable=True)
+    fitted = load_adapter(backbone, parent.name)  # peft would skip the weights that have no place
+    model = PeftModel.from_pretrained(backbone.model, parent.folder, is_trainable=True)
     loaded = [weight for name, weight in model.named_parameters() if "lora_B" in name]
     if len(loaded) != len(fitted.layers) or not any(weight.any() for weight in loaded):
-        raise InputError(f"peft cannot read the adapter {parent}. Choose another --parent.")
+        raise InputError(f"peft cannot read the adapter {parent.name}. Choose another --parent.")
     model.peft_config["default"].base_model_name_or_path = backbone.checkpoint.name
     return model
 

@@ -4,13 +4,11 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import func
-from sqlmodel import col, select
-
 from ...annotation.copies.destinations import Folder
 from ...annotation.copies.snapshots import Snapshots
-from ...annotation.storage.schema import Rating, now
+from ...annotation.storage.schema import now
 from ...annotation.storage.store import Store
+from ...annotation.study.overview import count_saved
 from .hosting import on_space
 
 
@@ -24,13 +22,14 @@ def durability(store: Store, snapshots: Snapshots | None) -> dict[str, Any] | No
             cause = f"{snapshots.destination} is on that disk too"
         text = (
             f"A restart will lose every study and rating. This Space's disk is wiped when it "
-            f"restarts or sleeps, and {cause}. Ratings at risk: {_saves(store):,}. Export each "
-            "study first, then set GRAFTLAB_SNAPSHOTS to a mounted bucket or a private dataset."
+            f"restarts or sleeps, and {cause}. Ratings at risk: {count_saved(store):,}. Export "
+            "each study first, then set GRAFTLAB_SNAPSHOTS to a mounted bucket or a private "
+            "dataset."
         )
         return {"safe": False, "text": text}
     since, every = snapshots.safe_until, f"{snapshots.minutes:g} min"
     at_risk = f"Ratings since {since:%d %b %H:%M} UTC, and in no snapshot yet: "
-    at_risk += f"{_saves(store, Rating.created_at > since):,}."
+    at_risk += f"{count_saved(store, since):,}."
     late = now() - since > timedelta(minutes=2 * snapshots.minutes + 2)
     if snapshots.problem or late:
         cause = snapshots.problem or "The last attempt has not ended."
@@ -52,9 +51,3 @@ def _is_wiped_too(snapshots: Snapshots, home: Path) -> bool:
     if not (on_space() and isinstance(folder, Folder) and folder.path.is_dir()):
         return False
     return folder.path.stat().st_dev in (home.stat().st_dev, Path("/").stat().st_dev)
-
-
-def _saves(store: Store, *conditions: Any) -> int:
-    with store.read() as session:
-        saved = select(func.count(col(Rating.assignment_id).distinct()))
-        return session.exec(saved.where(*conditions)).one()

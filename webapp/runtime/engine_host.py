@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from ...engine.common.errors import InputError
+from ...engine.model.adapter_names import STARTER
 from ...engine.model.families import DEFAULT_MODEL
 
 if TYPE_CHECKING:
@@ -16,11 +17,18 @@ log = logging.getLogger(__name__)
 
 
 class EngineHost:
+    """`notice` says why `model` is not the usual one."""
+
     def __init__(
-        self, model: str | None, quantization: str, adapter: str = "starter", dtype: str = "auto"
+        self,
+        model: str | None,
+        quantization: str,
+        adapter: str = STARTER,
+        dtype: str = "auto",
+        notice: str | None = None,
     ) -> None:
-        self.dtype = dtype
-        self.model, self.quantization, self.adapter = model or DEFAULT_MODEL, quantization, adapter
+        self.model, self.quantization, self.dtype = model or DEFAULT_MODEL, quantization, dtype
+        self.adapter, self._notice = adapter, notice
         self._engine: Engine | None = None
         self._status: dict[str, Any] = {"state": "idle"}
         self._lock = threading.Lock()
@@ -52,7 +60,7 @@ class EngineHost:
 
     def status(self) -> dict[str, Any]:
         """`state` is idle, loading, downloading, ready or failed. The rest depends on it."""
-        return {"model": self.model, **self._status}
+        return {"model": self.model, "notice": self._notice, **self._status}
 
     def _load(self) -> None:
         try:

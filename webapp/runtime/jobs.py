@@ -5,15 +5,18 @@ import os
 import sys
 import threading
 from queue import SimpleQueue
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...annotation.storage.store import Store
-from ...annotation.study.generating import generate_outputs
-from ...annotation.study.system_notation import Generator
+from ...annotation.study.generating import generate_outputs, study_engine
 from ...engine.common.errors import InputError
-from ...engine.systems import opener
+from ...engine.model.adapter_names import starters_for
+from ...engine.systems import EngineSpec, OpenedSystem, SystemSpec, opener
 from .engine_host import EngineHost
 from .hosting import on_zero_gpu
+
+if TYPE_CHECKING:
+    from ...engine.engine import Engine
 
 log = logging.getLogger(__name__)
 
@@ -56,8 +59,25 @@ class GenerationJobs:
         state = self._states.get(study, {"running": False})
         return {**state, "model": self.host.status()["state"]} if state["running"] else state
 
-    def make_generator(self, name: str, **options: Any) -> Generator:
-        return opener(lambda: self.host.wait(), self.store.home)(name, **options)
+    def open_system(self, spec: SystemSpec) -> OpenedSystem:
+        """For a new study, which takes the server's engine."""
+        return opener(lambda: self.host.wait(), self.store.home)(spec)
+
+    def _engine_for(self, study: str) -> "Engine":
+        """A study that began in another precision, or on the other built-in backbone, has its own.
+
+        Any other model is the experimenter's to load, and resuming then says so.
+        """
+        engine, began = self.host.wait(), study_engine(self.store, study)
+        running = EngineSpec.from_provenance(self.host.status())
+        if not (running and began.model) or began.or_else(running) == running:
+            return engine
+        return began.load() if began.model == running.model or starters_for(began.model) else engine
+
+    def _generate(self, study: str) -> None:
+        open_system = opener(lambda: self._engine_for(study), self.store.home)
+        for _ in generate_outputs(self.store, study, open_system):
+            pass
 
     def _work(self) -> None:
         if sys.platform == "linux":  # Only there does this slow one thread, not the process.
@@ -66,8 +86,7 @@ class GenerationJobs:
             study, problem = self._queue.get(), None
             self._states[study] = {"running": True}
             try:
-                for _ in generate_outputs(self.store, study, self.make_generator):
-                    pass
+                self._generate(study)
             except (InputError, OSError) as error:
                 problem = str(error)
                 log.error("%s: %s", study, problem)

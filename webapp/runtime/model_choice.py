@@ -1,43 +1,63 @@
-"""Which model the app runs, and which adapters a visitor may pick for it."""
+"""Which model the app runs, and with which adapter for Graft."""
 
+import logging
 from pathlib import Path
+from typing import NamedTuple
 
-from ...annotation.rounds import base_model_of, list_rounds, same_model
-from ...engine.common.errors import InputError
-from ...engine.model.adapter_names import SHIPPED, WEIGHTS
-from ...engine.model.families import DEFAULT_MODEL, GPU_MODEL
+from ...engine.common.hardware import free_memory
+from ...engine.model.adapter_names import (
+    NONE,
+    STARTER,
+    adapters_for,
+    find_adapter,
+    home_adapters,
+    implied_model,
+)
+from ...engine.model.families import DEFAULT_MODEL, GPU_MODEL, SMALL_MODEL
+from ...engine.systems import free_gpu_memory
 
 # For the weights in NF4, with both sides of a comparison under way.
 _GPU_MODEL_BYTES = 8 * 10**9
+# For the whole server at its peak.
+_DEFAULT_MODEL_BYTES = 3 * 10**9
+
+log = logging.getLogger(__name__)
 
 
-def choose_model(home: Path, model: str | None, adapter: str | None) -> tuple[str, str]:
-    """The model and Graft's adapter. The large model is never the default without one."""
-    if model is None and adapter is None:
-        model = GPU_MODEL if adapters_for(home, GPU_MODEL) and gpu_has_room() else DEFAULT_MODEL
-    elif model is None:
-        model = GPU_MODEL if adapter and _fits(adapter, GPU_MODEL) else DEFAULT_MODEL
-    if adapter is None:
-        at_hand = ["none", *adapters_for(home, model).values()]
-        adapter = "starter" if "starter" in at_hand else at_hand[-1]
-    return model, adapter
+class ModelChoice(NamedTuple):
+    """`notice` tells a visitor why the model is not the usual one."""
+
+    model: str
+    adapter: str
+    notice: str | None = None
 
 
-def adapters_for(home: Path, model: str) -> dict[str, str]:
-    """By name, as the engine takes them: the shipped ones, HOME/adapters, then the rounds."""
-    found = {name: name for name in sorted(SHIPPED, reverse=True)}
-    for weights in sorted((home / "adapters").glob(f"*/{WEIGHTS}"), key=_modified):
-        found[f"adapters/{weights.parent.name}"] = str(weights.parent.resolve())
-    found |= {round_.name: str(round_.folder) for round_ in list_rounds(home)}
-    return {name: adapter for name, adapter in found.items() if _fits(adapter, model)}
+def choose_model(home: Path, model: str | None, adapter: str | None) -> ModelChoice:
+    """The flags decide first, then the home's adapters, then the memory that is free."""
+    model, notice = model or implied_model([adapter], home), None
+    if not model and not adapter and adapters_for(home, GPU_MODEL) and gpu_has_room():
+        model = GPU_MODEL
+    elif not model and _trains_on_the_small_model(home):
+        model = SMALL_MODEL
+        log.info(
+            "This home's adapters are on %s. For the default: --model %s", model, DEFAULT_MODEL
+        )
+    elif not model and (free := free_memory()) < _DEFAULT_MODEL_BYTES:
+        model = SMALL_MODEL
+        notice = (
+            f"Memory is short, so this is {SMALL_MODEL}, whose answers are weaker. {DEFAULT_MODEL} "
+            f"needs about {_DEFAULT_MODEL_BYTES / 1e9:g} GB, and {free / 1e9:.1f} GB was free."
+        )
+        log.warning("%s To try it anyway: --model %s", notice, DEFAULT_MODEL)
+    model = model or DEFAULT_MODEL
+    if adapter:
+        return ModelChoice(model, find_adapter(adapter, model, home).name, notice)
+    at_hand = [NONE, *(found.name for found in adapters_for(home, model).values())]
+    return ModelChoice(model, STARTER if STARTER in at_hand else at_hand[-1], notice)
 
 
 def gpu_has_room() -> bool:
-    import torch
-
-    from ...engine.model.memory import free_bytes
-
-    return torch.cuda.is_available() and free_bytes("cuda") >= _GPU_MODEL_BYTES
+    return free_gpu_memory() >= _GPU_MODEL_BYTES
 
 
 def training_commands(model: str) -> str:
@@ -48,12 +68,9 @@ def training_commands(model: str) -> str:
     )
 
 
-def _fits(adapter: str, model: str) -> bool:
-    try:
-        return same_model(base_model_of(adapter), model)
-    except InputError:  # Loading it says what is wrong, if it is ever asked for by path.
-        return False
-
-
-def _modified(path: Path) -> float:
-    return path.stat().st_mtime
+def _trains_on_the_small_model(home: Path) -> bool:
+    """Whether the home's latest adapter for either of the two built-in backbones is for it."""
+    models = (adapter.trained_on or SMALL_MODEL for adapter in home_adapters(home).values())
+    return [model for model in models if model in (SMALL_MODEL, DEFAULT_MODEL)][-1:] == [
+        SMALL_MODEL
+    ]

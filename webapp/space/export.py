@@ -9,10 +9,17 @@ from string import Template
 
 import yaml
 
-from ...annotation.rounds import RECORD, base_model_of, named_adapters, same_model
 from ...engine.common.errors import InputError
-from ...engine.model.adapter_names import CONFIG, SHIPPED, WEIGHTS
-from ...engine.model.families import DEFAULT_MODEL
+from ...engine.model.adapter_names import (
+    BUILT_IN_NAMES,
+    CONFIG,
+    RECORD,
+    WEIGHTS,
+    AdapterName,
+    find_adapter,
+    same_model,
+)
+from ...engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 from ..tabs.page_assets import read_asset
 from .requirements import pinned_requirements
 
@@ -38,7 +45,7 @@ def write_space(folder: Path, plan: SpacePlan, home: Path) -> None:
         raise InputError(f"{folder} already exists. Name a new or empty folder.")
     if plan.rating_only and plan != SpacePlan(rating_only=True):
         raise InputError("--rating-only loads no model. Leave out the flags that choose one.")
-    adapter = _own_adapter(plan.adapter, home)
+    adapter = find_adapter(plan.adapter, plan.model or DEFAULT_MODEL, home).checked()
     plan = replace(plan, model=_model(plan, adapter))
     with tempfile.TemporaryDirectory() as scratch:
         staging = Path(scratch) / "space"
@@ -46,12 +53,12 @@ def write_space(folder: Path, plan: SpacePlan, home: Path) -> None:
             source = Path(import_module(f"graftlab{suffix}").__path__[0])
             target = staging / "graftlab" / suffix.removeprefix(".")
             shutil.copytree(source, target, ignore=_LEFT_OUT, dirs_exist_ok=True)
-        if adapter:
-            plan = replace(plan, adapter=f"adapters/{adapter.name}")
-            (copy := staging / "adapters" / adapter.name).mkdir(parents=True)
+        if adapter.folder and adapter.name not in BUILT_IN_NAMES:
+            plan = replace(plan, adapter=f"adapters/{adapter.short_name}")
+            (copy := staging / "adapters" / adapter.short_name).mkdir(parents=True)
             for name in (CONFIG, WEIGHTS, RECORD):
-                if (adapter / name).is_file():
-                    shutil.copyfile(adapter / name, copy / name)
+                if (adapter.folder / name).is_file():
+                    shutil.copyfile(adapter.folder / name, copy / name)
         files = {
             "README.md": _card(plan),
             "LICENSE": metadata.distribution("graftlab").read_text("licenses/LICENSE") or "",
@@ -65,18 +72,8 @@ def write_space(folder: Path, plan: SpacePlan, home: Path) -> None:
         shutil.copytree(staging, folder, dirs_exist_ok=True)
 
 
-def _own_adapter(name: str | None, home: Path) -> Path | None:
-    if name is None or name in (*SHIPPED, "none"):
-        return None
-    folder = Path(named_adapters(home).get(name, name)).expanduser().resolve()
-    if not (folder / WEIGHTS).is_file():
-        raise InputError(f"There is no adapter at {name}. Name a round of this home, or a folder.")
-    return folder
-
-
-def _model(plan: SpacePlan, adapter: Path | None) -> str:
-    given = adapter or (plan.adapter if plan.adapter in SHIPPED else None)
-    trained_on = base_model_of(given) if given else None
+def _model(plan: SpacePlan, adapter: AdapterName) -> str:
+    trained_on = adapter.folder and (adapter.trained_on or SMALL_MODEL)
     model = plan.model or trained_on or DEFAULT_MODEL
     if _is_local(model):
         raise InputError(

@@ -74,7 +74,9 @@ def _start(jobs: GenerationJobs, local: bool) -> str:
     """On an empty home, someone at the server's own machine needs no secret for this one study."""
     if not _offer(jobs, local)["can_start"]:
         raise InputError("Studies are made in the Admin tab.")
-    plan = plan_study(FIRST_STUDY, limit=FIRST_STUDY_ITEMS, adapter=jobs.host.adapter)
+    plan = plan_study(
+        FIRST_STUDY, limit=FIRST_STUDY_ITEMS, adapter=jobs.host.adapter, model=jobs.host.model
+    )
     create_study(jobs.store, plan)
     jobs.start(FIRST_STUDY)
     [token] = raters.invite(jobs.store, FIRST_STUDY, unnamed=1).values()

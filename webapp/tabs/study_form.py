@@ -9,13 +9,15 @@ from typing import Literal
 from pydantic import Base64Bytes, BaseModel, PositiveInt
 
 from ...annotation.records import StudyKind
-from ...annotation.rounds import model_of_rounds, same_model
+from ...annotation.rounds import list_rounds
 from ...annotation.storage.schema import Purpose
 from ...annotation.study.creation import create_study
 from ...annotation.study.planning import against_parent, plan_study
 from ...annotation.study.saved_items import saved_items
 from ...engine.canvas.items import read_items
 from ...engine.common.errors import InputError
+from ...engine.common.textfiles import decode_text
+from ...engine.model.adapter_names import NONE, same_model
 from ..runtime.jobs import GenerationJobs
 
 
@@ -43,9 +45,10 @@ def create_from_form(jobs: GenerationJobs, form: StudyForm) -> list[str]:
     home = jobs.store.home
     systems = [*(against_parent(home, form.round) if form.round else ()), *form.systems]
     generates = systems or not form.outputs
-    adapter = (generates and jobs.host.adapter) or "none"
+    adapter = (generates and jobs.host.adapter) or NONE
     model = jobs.host.status()["model"] if generates else None
-    with _uploads() as keep:
+    notes: list[str] = []
+    with _uploads(notes) as keep:
         items = read_items(keep(form.items)) if isinstance(form.items, Upload) else None
         if form.items == "saved":
             with jobs.store.read() as session:
@@ -64,26 +67,32 @@ def create_from_form(jobs: GenerationJobs, form: StudyForm) -> list[str]:
                 include={"kind", "purpose", "raters_per_pair", "instructions", "limit"}
             ),
         )
-    if (needed := model_of_rounds(home, plan.adapters)) and not same_model(needed, model):
-        raise InputError(
-            f"That round was trained on {needed}, and this server has {model}. "
-            "Start it with that --model, or use `graftlab study create`."
-        )
-    create_study(jobs.store, plan, jobs.make_generator)
+    for round_ in list_rounds(home):
+        if round_.adapter in plan.adapters and not same_model(round_.base_model, model):
+            raise InputError(
+                f"That round was trained on {round_.base_model}, and this server has {model}. "
+                "Start it with that --model, or use `graftlab study create`."
+            )
+    create_study(jobs.store, plan, jobs.open_system)
     if generates:
         jobs.start(plan.name)
-    return plan.notices()
+    return notes + plan.notices()
 
 
 @contextmanager
-def _uploads() -> Iterator[Callable[[Upload], Path]]:
-    """Uploads become files for the readers, whose messages then use the names they came with."""
+def _uploads(notes: list[str]) -> Iterator[Callable[[Upload], Path]]:
+    """Uploads become files for the readers, whose messages then use the names they came with.
+
+    `notes` gains a line for each that was not Unicode, since the admin never sees the log.
+    """
     names: dict[Path, str] = {}
     with tempfile.TemporaryDirectory() as folder:
 
         def keep(upload: Upload) -> Path:
             path = Path(folder) / f"{len(names)}.upload"
-            path.write_bytes(upload.content)
+            text, note = decode_text(upload.content, upload.name)
+            path.write_bytes(text.encode())
+            notes.extend(filter(None, [note]))
             names[path] = upload.name
             return path
 

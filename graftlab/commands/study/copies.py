@@ -2,19 +2,41 @@
 
 import logging
 from argparse import Namespace
+from functools import partial
+from pathlib import Path
 
-from graftlab.annotation.copies.backups import back_up, restore
-from graftlab.annotation.copies.moving import move_study
-from graftlab.annotation.exports.exporting import export_study
-from graftlab.annotation.exports.importing import import_study
-from graftlab.annotation.feedback.preferences import export_preferences
-from graftlab.annotation.storage.store import Store
+from graftlab.commands.options import Commands
+from graftlab.commands.study.shared import add_action, open_store
 
 log = logging.getLogger(__name__)
 
 
+def register(actions: Commands) -> None:
+    add = partial(add_action, actions)
+    export = add("export", run_export, "write a study's ratings and tables to a folder")
+    export.add_argument("--output", required=True, type=Path, metavar="DIR", help="a new folder")
+    export.add_argument("--format", choices=["csv", "jsonl"], default="csv")
+    export.add_argument(
+        "--judges", action="store_true", help="put judges' preferences in preferences.jsonl too"
+    )
+    import_ = add("import", run_import, "read an exported study back in", of_a_study=False)
+    import_.add_argument("folder", type=Path, metavar="DIR")
+    import_.add_argument("--name", help="a new name for the study")
+    backup = add("backup", run_backup, "copy the whole database", of_a_study=False)
+    backup.add_argument("file", nargs="?", type=Path, help="default: a new file in HOME/backups")
+    restore = add(
+        "restore", run_restore, "put a backup back, keeping a copy of the present", of_a_study=False
+    )
+    restore.add_argument("file", type=Path)
+    move = add("move", run_move, "move a study, with its links, to or from $GRAFTLAB_DATABASE_URL")
+    move.add_argument("--to", choices=["postgresql", "sqlite"], default="postgresql")
+
+
 def run_export(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.exports.exporting import export_study
+    from graftlab.annotation.feedback.preferences import export_preferences
+
+    with open_store(arguments) as store:
         study = export_study(store, arguments.name, arguments.output, arguments.format)
         pairs = export_preferences(store, study.name, arguments.output, arguments.judges)
     print(arguments.output)
@@ -24,22 +46,30 @@ def run_export(arguments: Namespace) -> None:
 
 
 def run_import(arguments: Namespace) -> None:
-    with Store(arguments.home, create=True) as store:
+    from graftlab.annotation.exports.importing import import_study
+
+    with open_store(arguments, create=True) as store:
         print(import_study(store, arguments.folder, arguments.name))
     log.info("An export holds no links. Use `graftlab study invite --rater rater-1 --renew`.")
 
 
 def run_backup(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.copies.backups import back_up
+
+    with open_store(arguments) as store:
         print(back_up(store, arguments.file))
 
 
 def run_restore(arguments: Namespace) -> None:
+    from graftlab.annotation.copies.backups import restore
+
     kept = restore(arguments.home, arguments.file)
     log.info("Restored.%s", f" What it replaced is kept in {kept}" if kept else "")
 
 
 def run_move(arguments: Namespace) -> None:
+    from graftlab.annotation.copies.moving import move_study
+
     name, kept = move_study(arguments.home, arguments.name, to_sqlite=arguments.to == "sqlite")
     print(name)
     log.info("Moved. Restart the app on that database. The one that it left is kept in %s", kept)

@@ -3,7 +3,8 @@
 import argparse
 import logging
 
-from graftlab.commands.options import Commands, add_home, positive_int
+from graftlab.commands.options import Commands, positive_int
+from graftlab.commands.study.shared import add_action, open_store
 from graftlab.engine.common.interrupts import stoppable
 from graftlab.engine.common.plurals import plural
 
@@ -11,18 +12,11 @@ log = logging.getLogger(__name__)
 
 
 def register(actions: Commands) -> None:
-    def add(action: str, summary: str) -> argparse.ArgumentParser:
-        parser = actions.add_parser(action, help=summary, description=summary)
-        parser.add_argument("name", nargs="?", help="the study, where the home has several")
-        add_home(parser)
-        return parser
-
-    judge = add("judge", "have a model rate the outputs; run it again to resume")
-    _add_judge(judge)
-    judge.set_defaults(run=run_judge)
-    first = add("prioritize", "send to people first the pairs that the judges could not settle")
+    summary = "have a model rate the outputs; run it again to resume"
+    _add_judge(add_action(actions, "judge", run_judge, summary))
+    summary = "send to people first the pairs that the judges could not settle"
+    first = add_action(actions, "prioritize", run_prioritize, summary)
     first.add_argument("--pairs", type=positive_int, metavar="N", help="at most (default: all)")
-    first.set_defaults(run=run_prioritize)
 
 
 def _add_judge(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +42,6 @@ def _add_judge(parser: argparse.ArgumentParser) -> None:
 @stoppable()
 def run_judge(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.judging.judge import Judge, estimate, judge_study
-    from graftlab.annotation.storage.store import Store
     from graftlab.engine.common.errors import InputError
     from graftlab.engine.remote.budget import Budget
     from graftlab.engine.remote.transport import Endpoint
@@ -62,7 +55,7 @@ def run_judge(arguments: argparse.Namespace) -> None:
     )
     judge = Judge(endpoint, arguments.format, arguments.runs, arguments.label)
     budget = Budget("", arguments.max_tokens, arguments.max_cost, arguments.prices)
-    with Store(arguments.home) as store:
+    with open_store(arguments) as store:
         if arguments.dry_run:
             calls, tokens = estimate(store, arguments.name, judge)
             print(f"{plural(calls, 'call')} to {endpoint.url}: about {budget.describe(tokens)}.")
@@ -79,9 +72,8 @@ def run_judge(arguments: argparse.Namespace) -> None:
 
 def run_prioritize(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.judging.priority import prioritize
-    from graftlab.annotation.storage.store import Store
 
-    with Store(arguments.home) as store:
+    with open_store(arguments) as store:
         samples = prioritize(store, arguments.name, arguments.pairs)
     print(
         f"People now get {plural(samples.priority, 'prioritised pair')}, then the "

@@ -1,21 +1,62 @@
 """The `graftlab study` subcommands about raters."""
 
 import logging
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
+from functools import partial
+from pathlib import Path
 
-from graftlab.annotation.exports.table_files import write_rows
-from graftlab.annotation.formats import Section, format_sections
-from graftlab.annotation.rating import crowd, raters
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study import lifecycle
-from graftlab.commands.options import study_command
+from graftlab.commands.options import Commands, positive_int, study_command
+from graftlab.commands.serve import DEFAULT_ADDRESS, DEFAULT_PORT
+from graftlab.commands.study.shared import add_action, open_store
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.textfiles import read_text
 
 log = logging.getLogger(__name__)
 
 
+def register(actions: Commands) -> None:
+    add = partial(add_action, actions)
+    _add_invite(add("invite", run_invite, "make, renew or revoke raters' links"))
+    _add_crowd(
+        add(
+            "crowd",
+            run_crowd,
+            "set or show the consent text, completion code and each rater's share",
+        )
+    )
+    roster = add("raters", run_raters, "show who each pseudonym is, and how much they rated")
+    roster.add_argument("--output", type=Path, metavar="FILE", help="write it as CSV, to pay by")
+    erase = add("erase", run_erase, "delete who a rater is and all that they entered, for good")
+    erase.add_argument("--rater", required=True, help="a pseudonym, name or participant id")
+
+
+def _add_invite(parser: ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument(
+        "--count", type=positive_int, default=1, metavar="N", help="numbered raters (default: 1)"
+    )
+    what.add_argument("--rater", action="append", metavar="NAME", help="give it once for each")
+    what.add_argument("--open", action="store_true", help="one link that anyone can join by")
+    change = parser.add_mutually_exclusive_group()
+    change.add_argument("--renew", action="store_true", help="replace the --rater's link")
+    change.add_argument("--revoke", action="store_true", help="end the --rater's or --open link")
+    parser.add_argument(
+        "--url",
+        default=f"http://{DEFAULT_ADDRESS}:{DEFAULT_PORT}",
+        help="where raters reach the server (default: %(default)s)",
+    )
+
+
+def _add_crowd(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--consent", type=Path, metavar="FILE", help="the text that raters must agree to first")
+    add("--completion-code", metavar="CODE", help="or an https:// address; '' removes it")
+    add("--pairs", type=int, metavar="N", help="for each rater, checks included; 0 for no limit")
+
+
 def run_invite(arguments: Namespace) -> None:
+    from graftlab.annotation.rating import raters
+
     changing = arguments.open or arguments.renew or arguments.revoke
     if changing and not arguments.open and len(arguments.rater or ()) != 1:
         raise InputError("Say whose link to change, with one --rater NAME or with --open.")
@@ -23,7 +64,7 @@ def run_invite(arguments: Namespace) -> None:
         raise InputError(
             f"--url must start with http:// or https://, as in https://{arguments.url}."
         )
-    with Store(arguments.home) as store:
+    with open_store(arguments) as store:
         if changing:
             label = None if arguments.open else arguments.rater[0]
             token = raters.set_link(store, arguments.name, label, active=not arguments.revoke)
@@ -38,8 +79,10 @@ def run_invite(arguments: Namespace) -> None:
 
 
 def run_crowd(arguments: Namespace) -> None:
+    from graftlab.annotation.rating import crowd
+
     consent = read_text(arguments.consent) if arguments.consent else None
-    with Store(arguments.home) as store:
+    with open_store(arguments) as store:
         changes = consent, arguments.completion_code, arguments.pairs
         study = crowd.set_crowd(store, arguments.name, *changes)
     print(f"Consent text: {f'{len(study.consent):,} characters' if study.consent else 'none'}")
@@ -49,7 +92,12 @@ def run_crowd(arguments: Namespace) -> None:
 
 
 def run_raters(arguments: Namespace) -> None:
-    with Store(arguments.home) as store, store.read() as session:
+    from graftlab.annotation.exports.table_files import write_rows
+    from graftlab.annotation.formats import Section, format_sections
+    from graftlab.annotation.rating import crowd
+    from graftlab.annotation.study import lifecycle
+
+    with open_store(arguments) as store, store.read() as session:
         roster = crowd.roster(session, lifecycle.find_study(session, arguments.name))
     if path := arguments.output:
         if path.exists() or path.suffix != ".csv":
@@ -71,6 +119,8 @@ def run_raters(arguments: Namespace) -> None:
 
 
 def run_erase(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.rating import raters
+
+    with open_store(arguments) as store:
         label = raters.erase(store, arguments.name, arguments.rater)
     log.info("Erased %s. Earlier backups, snapshots and exports still hold their work.", label)

@@ -3,10 +3,9 @@
 import argparse
 import logging
 from pathlib import Path
-from typing import Any
 
 from graftlab.commands.options import add_home, positive_int
-from graftlab.commands.train.flags import EPILOG, add_settings, read_settings
+from graftlab.commands.train.flags import EPILOG, TrainingParser, add_settings, read_settings
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.plurals import plural
 from graftlab.engine.common.processes import is_main_process
@@ -15,7 +14,7 @@ from graftlab.train.trainers.settings import DpoSettings
 log = logging.getLogger(__name__)
 
 
-def register(methods: Any) -> None:
+def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
     parser = methods.add_parser(
         "dpo",
         help="Graft-DPO: the next round, from collected preferences",
@@ -33,7 +32,7 @@ def register(methods: Any) -> None:
     parser.add_argument(
         "--parent",
         metavar="ADAPTER",
-        help="what to go on from: round-N, starter, starter-sft, none or a folder "
+        help="what to go on from: round-N, adapters/NAME, starter, starter-sft, none or a folder "
         "(default: the latest round, else starter)",
     )
     parser.add_argument(

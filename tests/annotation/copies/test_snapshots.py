@@ -14,6 +14,7 @@ from studying import (
     entry_for,
     make_study,
     next_pair,
+    open_fake,
     rate,
     rows_of,
     wait_until,
@@ -208,9 +209,11 @@ def test_ratings_of_other_outputs_are_set_aside_and_never_miscounted(boot, folde
         [token] = raters.invite(old.store, None, unnamed=1).values()
         old.snapshots.attempt()
         with boot() as new:
-            list(generate_outputs(old.store, None, FakeSystem))
+            list(generate_outputs(old.store, None, open_fake))
             rate(old.store, token, chance)
-            differing = generate_outputs(new.store, None, lambda n, **o: FakeSystem(f"{n}!", **o))
+            differing = generate_outputs(
+                new.store, None, lambda s: FakeSystem(f"{s.name}!", **s.options)
+            )
             assert [next(differing), next(differing)] == [(0, 3), (1, 3)]
             back_up(old.store, folder / "current" / "old.db")
             new.snapshots.attempt()
@@ -348,7 +351,7 @@ def test_a_merge_brings_generated_outputs_and_a_locked_conflict_score(live, tmp_
     create_study(live, plan_study("trial", items, systems=SYSTEMS[:1], outputs=[("out", outputs)]))
     [token] = raters.invite(live, None, unnamed=1).values()
     with opened(back_up(live)) as other:
-        list(generate_outputs(other, None, FakeSystem))
+        list(generate_outputs(other, None, open_fake))
         rate(other, token, chance, most=1)
         assert merge(live, other) == 0
         entry = entry_for(next_pair(other, token, chance)["pair"], chance)

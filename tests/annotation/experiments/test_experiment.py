@@ -6,6 +6,7 @@ import pytest
 from checking import CHECKS, SCORERS
 from judging import scoring
 from mock_endpoint import serving
+from preferring import fake_round
 from studying import FakeSystem, rows_of, write_lines
 
 from graftlab.annotation.experiments.cells import contrasts, make_cells
@@ -21,6 +22,8 @@ from graftlab.annotation.study.starter_items import starter_items
 from graftlab.cli import main
 from graftlab.engine.canvas.items import Item
 from graftlab.engine.common.errors import InputError
+from graftlab.engine.model.adapter_names import adapter_at, find_adapter, starters_for
+from graftlab.engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 
 ITEMS = starter_items("evaluate")
 
@@ -44,7 +47,7 @@ def config_of(**keys):
 
 
 def run(home, config, asked, limit=1000):
-    backend = Backend(lambda *_: lambda _, **options: Counting(asked, limit, options), None)
+    backend = Backend(lambda _: lambda spec: Counting(asked, limit, spec.options), None)
     cells = make_cells(config)
     names = run_studies(config, cells, ITEMS, home, backend)
     return study_results(config, cells, home, names, lambda: CHECKS)
@@ -97,9 +100,14 @@ def test_items_that_trained_an_adapter_never_count(tmp_path):
     ]
     record = {"format": 1, "prompt_hashes": prompt_hashes(items[2:3])}
     (tmp_path / "training.json").write_text(json.dumps(record))
-    assert choose_items(config_of(), items, ["none", str(tmp_path)]) == items[3:]
+    assert (
+        choose_items(
+            config_of(), items, [find_adapter("none", DEFAULT_MODEL), adapter_at(tmp_path)]
+        )
+        == items[3:]
+    )
     with pytest.raises(InputError, match="No item suits"):
-        choose_items(config_of(), items[:3], [str(tmp_path)])
+        choose_items(config_of(), items[:3], [adapter_at(tmp_path)])
 
 
 @pytest.mark.parametrize("name", built_in_names())
@@ -107,7 +115,9 @@ def test_every_built_in_experiment_can_be_planned(name):
     config = read_experiment(name)
     cells = make_cells(config)
     assert contrasts(config, cells)
-    assert config.tasks or len(choose_items(config, ITEMS, ["starter"])) >= 10
+    assert (
+        config.tasks or len(choose_items(config, ITEMS, starters_for(DEFAULT_MODEL).values())) >= 10
+    )
 
 
 def test_the_narrowest_setting_wins_and_the_starter_is_left_off_other_models(tiny_adapter):
@@ -121,6 +131,37 @@ def test_the_narrowest_setting_wins_and_the_starter_is_left_off_other_models(tin
     }
     cells = make_cells(read_experiment("levels"), "other/model", str(tiny_adapter))
     assert [cell.family for cell in cells] == ["vanilla", "graft"]
+
+
+def test_vanilla_is_the_control_where_there_is_one_and_the_results_say_so(tmp_path):
+    def adapters(name, **options):
+        cells = make_cells(read_experiment(name), **options)
+        return {
+            c.family: (c.system.adapter, "directive_in_prompt" in c.system.settings) for c in cells
+        }
+
+    assert adapters("levels") == {
+        "vanilla": ("starter-control", False),
+        "prompted": ("starter-control", True),
+        "bare": ("none", False),
+        "sft": ("starter-sft", False),
+        "graft": ("starter", False),
+    }
+    assert adapters("embed")["vanilla"] == ("starter-control", False)
+    small = adapters("levels", model=SMALL_MODEL)
+    assert list(small) == ["vanilla", "sft", "graft"] and small["vanilla"] == ("none", False)
+    systems = run(tmp_path, config_of(), []).sections[-1]
+    assert "an instruction-tuned control" in dict(systems.rows)["vanilla"]
+
+
+def test_an_adapter_may_be_what_varies(tmp_path):
+    folder = fake_round(tmp_path, 1, model=SMALL_MODEL)
+    config = config_of(systems=["graft"], vary={"adapter": ["starter", "round-1"]})
+    systems = [cell.system for cell in make_cells(config, home=tmp_path)]
+    assert [(s.model, s.adapter) for s in systems] == [
+        (SMALL_MODEL, "starter"),
+        (SMALL_MODEL, str(folder)),
+    ]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

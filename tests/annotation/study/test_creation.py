@@ -3,11 +3,23 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from studying import SYSTEMS, FakeSystem, make_study, next_pair, rate, rows_of, write_lines
+from studying import (
+    SYSTEMS,
+    FakeSystem,
+    make_study,
+    next_pair,
+    open_fake,
+    rate,
+    rows_of,
+    write_lines,
+)
 
 from graftlab import InputError
 from graftlab.annotation.rating import rater_actions
 from graftlab.annotation.rating.raters import invite
+from graftlab.annotation.reporting.report import study_report
+from graftlab.annotation.reporting.report_tables import render_report
+from graftlab.annotation.rounds import history_of
 from graftlab.annotation.storage.schema import Output, Pair, Study, StudyItem, System
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import Answer, self_naming
@@ -18,9 +30,11 @@ from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.saved_items import save_item, saved_items
 from graftlab.annotation.study.starter_items import starter_items
-from graftlab.annotation.study.system_notation import parse_system
+from graftlab.annotation.study.system_notation import parse_system, with_adapters
 from graftlab.engine.canvas.generation import Request, Segment
 from graftlab.engine.canvas.items import Item
+from graftlab.engine.model.adapter_names import find_adapter
+from graftlab.engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 
 CANVAS = "{4}<literal>Bees dance.</literal>{4}"
 ITEMS = [Item(f"i{n}", f"Question {n}?", CANVAS) for n in range(3)]
@@ -51,15 +65,13 @@ def test_rating_begins_after_one_item_and_generation_resumes(store, chance):
     create_study(store, plan_study("trial", systems=SYSTEMS, limit=12))
     [token] = invite(store, None, unnamed=1).values()
     assert next_pair(store, token, chance)["stage"] == "waiting"
-    stopped = generate_outputs(store, None, FakeSystem)
+    stopped = generate_outputs(store, None, open_fake)
     assert [next(stopped), next(stopped)] == [(0, 12), (1, 12)]
     assert len(rate(store, token, chance)) == 1
 
     with pytest.raises(InputError, match="began with temperature"):
-        list(
-            generate_outputs(store, None, lambda name, **o: FakeSystem(name, adapter=o["adapter"]))
-        )
-    assert list(generate_outputs(store, None, FakeSystem))[-1] == (12, 12)
+        list(generate_outputs(store, None, lambda s: FakeSystem(s.name, adapter=s.adapter)))
+    assert list(generate_outputs(store, None, open_fake))[-1] == (12, 12)
     list(stopped)  # a second generator on the same study adds nothing twice
     assert (len(rows_of(store, Output)), len(rows_of(store, Pair))) == (24, 12)
     assert len(rate(store, token, chance)) == 11
@@ -93,16 +105,36 @@ def test_codes_are_dealt_at_random(store):
 def test_a_bad_plan_stores_nothing(store, changes, message):
     create_study(store, plan_study("taken", ITEMS))
     with pytest.raises(InputError, match=message):
-        create_study(store, plan_study(**{"name": "new", "items": ITEMS} | changes), FakeSystem)
+        create_study(store, plan_study(**{"name": "new", "items": ITEMS} | changes), open_fake)
     assert len(rows_of(store, Study)) == 1
 
 
 def test_system_notation(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    assert parse_system("Vanilla").options == {"adapter": "none"}
-    system = parse_system(" mine : adapter=round-1, top-p=0.9, tags=False, decoder=cfg, seed=2")
+    mine = " mine : adapter=round-1, top-p=0.9, tags=False, decoder=cfg, seed=2"
+    vanilla, system = with_adapters(
+        [parse_system("Vanilla"), parse_system(mine)], SMALL_MODEL, None
+    )
+    assert vanilla.options == {"adapter": "none"}
     options = {"adapter": str(tmp_path / "round-1"), "top_p": 0.9, "tags": False, "decoder": "cfg"}
     assert (system.name, system.options, system.seed_offset) == ("mine", options, 2)
+
+
+def test_vanilla_is_the_control_is_held_out_and_is_named_to_no_rater(store, chance):
+    control = find_adapter("starter-control", DEFAULT_MODEL)
+    plan = plan_study("s", ITEMS, systems=["vanilla", "none"])
+    assert [system.adapter for system in plan.systems] == ["starter-control", "none"]
+    assert plan.adapters == [control] and history_of(control).prompts
+    assert "an instruction-tuned control" in plan.notices()[0]
+    assert plan_study("s", ITEMS, model=SMALL_MODEL).systems[0].adapter == "none"
+
+    [token] = make_study(store, items=ITEMS, systems=["vanilla", "graft"], raters=1)
+    assert "control" not in str([pair for pair, _ in rate(store, token, chance)])
+    assert not load_records(store.home).descriptions
+    lifecycle.set_closed(store, None, True)
+    lifecycle.unblind(store, None)
+    report = render_report(study_report(store.home, None), "markdown")
+    assert "| vanilla | fake-backbone with starter-control, an instruction-tuned control" in report
 
 
 def test_a_missing_marker_hides_the_place_on_both_sides(store, tmp_path, chance):

@@ -31,7 +31,7 @@ def chat(server, home=None):
         raise AssertionError("a chat system must not load the model")
 
     system = parse_system(f"gpt:chat=qwen3:8b,endpoint={server.url}")
-    return opener(no_engine, home)(system.name, **system.options)
+    return opener(no_engine, home)(system)
 
 
 @pytest.mark.parametrize(

@@ -12,10 +12,10 @@ from safetensors.torch import load_file
 from studying import rows_of, write_lines
 from tiny import save_adapter
 
-from graftlab.annotation.rounds import read_record
 from graftlab.annotation.storage.schema import Output, StudyItem, System
 from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
+from graftlab.engine.model.adapter_names import adapter_at
 
 pytestmark = pytest.mark.skipif(torch.cuda.is_available(), reason="compares runs on a CPU")
 
@@ -64,7 +64,7 @@ def test_the_same_global_batch_gives_the_same_adapter(folder, one, two):
     weights = [load_file(folder / name / "adapter_model.safetensors") for name in (one, two)]
     assert max(w.abs().max() for name, w in weights[0].items() if "lora_B" in name) > 1e-3
     torch.testing.assert_close(*weights, rtol=1e-3, atol=1e-5)
-    records = [read_record(folder / name) for name in (one, two)]
+    records = [adapter_at(folder / name).read_record() for name in (one, two)]
     results = [record.pop("result") for record in records]
     assert records[0] == records[1]
     for key in {"losses", "margins", "held_out"} & results[0].keys():

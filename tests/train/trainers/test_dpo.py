@@ -12,14 +12,15 @@ from safetensors.torch import load_file
 from studying import rows_of, write_lines
 
 from graftlab import Engine
-from graftlab.annotation.feedback import rounds
+from graftlab.annotation import rounds
 from graftlab.annotation.feedback.preference_files import read_preferences
-from graftlab.annotation.feedback.preferences import Gathered, home_preferences
+from graftlab.annotation.feedback.preferences import PreferenceSet, home_preferences
 from graftlab.annotation.rating import raters
 from graftlab.annotation.storage.schema import Output
 from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
 from graftlab.engine.canvas.items import Item
+from graftlab.engine.model.adapter_names import adapter_at
 from graftlab.engine.model.backbone import Backbone
 from graftlab.train.losses.elbo import dpo_loss, draw_spread, elbo, generator_for
 from graftlab.train.losses.examples import Example
@@ -54,13 +55,13 @@ def weights(folder):
 
 
 def tokenized(pairs, engine, history=None, held_out=0):
-    vocabulary = engine._backbone.vocabulary
-    return prepare_pairs(Gathered(pairs), vocabulary, history or rounds.History(), held_out)
+    vocabulary = engine.backbone.vocabulary
+    return prepare_pairs(PreferenceSet(pairs), vocabulary, history or rounds.History(), held_out)
 
 
 def log_probabilities(engine, example, masked, adapter=None):
     ids = torch.tensor(example.input_ids)
-    hidden = ids.index_fill(0, torch.tensor(masked), engine._backbone.vocabulary.mask_id)
+    hidden = ids.index_fill(0, torch.tensor(masked), engine.backbone.vocabulary.mask_id)
     logits = engine.logits(hidden, adapter=adapter).cpu()
     return logits.log_softmax(-1)[masked, ids[masked]].sum().item()
 
@@ -80,7 +81,7 @@ def test_the_elbo_matches_exact_enumeration(small_engine):
         for step, position in enumerate(order):
             logits = small_engine.logits(ids.index_fill(0, torch.tensor(order[step:]), 3))
             exact += logits[position].log_softmax(-1)[ids[position]].item() / 6
-    scores = elbo(small_engine._backbone, [example] * 7, [[Draw(s, s)] for s in subsets]).tolist()
+    scores = elbo(small_engine.backbone, [example] * 7, [[Draw(s, s)] for s in subsets]).tolist()
     chances = [1 / 3 / math.comb(3, len(subset)) for subset in subsets]
     assert sum(c * s for c, s in zip(chances, scores, strict=True)) == pytest.approx(exact, 1e-5)
     for count in (1, 2, 5):
@@ -90,7 +91,7 @@ def test_the_elbo_matches_exact_enumeration(small_engine):
             for draw in draw_spread(example, count, generator_for(seed))
         ]
         assert [drawn.count(s) / len(drawn) for s in subsets] == pytest.approx(chances, abs=0.035)
-    all_at_once = elbo(small_engine._backbone, [example], [[Draw(s, s) for s in subsets]])
+    all_at_once = elbo(small_engine.backbone, [example], [[Draw(s, s) for s in subsets]])
     assert all_at_once.item() == pytest.approx(sum(scores) / 7, 1e-5)
 
 
@@ -103,7 +104,7 @@ def test_a_draw_masks_some_generated_positions(generated, count, seed):
 
 
 def test_no_prompt_or_anchor_is_masked_or_scored(dpo, small_engine, tmp_path, monkeypatch):
-    vocabulary, seen, logits_at = small_engine._backbone.vocabulary, [], Backbone.logits_at
+    vocabulary, seen, logits_at = small_engine.backbone.vocabulary, [], Backbone.logits_at
 
     def spy(self, inputs, positions, wrapped=None):
         shown = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"])).bool()
@@ -175,18 +176,18 @@ def test_two_rounds_from_studies(run, small_model, small_engine, tmp_path):
         losses = round_.record["result"]["losses"]
         assert losses[0] == pytest.approx(math.log(2), abs=1e-6) != losses[1]
         for name in ("training.json", "README.md"):
-            assert str(small_model.parent) not in (round_.folder / name).read_text()
-        assert not list(round_.folder.glob("*/"))
-    assert second.parent == {"name": "round-1", "hash": first.hash}
+            assert str(small_model.parent) not in (round_.adapter.folder / name).read_text()
+        assert not list(round_.adapter.folder.glob("*/"))
+    assert second.parent == {"name": "round-1", "hash": first.adapter.hash}
     assert second.record["sources"] == [{"study": "two", "labelled_by": "people", "pairs": 5}]
     assert second.record["held_out_ids"] == first.record["held_out_ids"]
-    assert "| two | people | 5 |" in (second.folder / "README.md").read_text()
+    assert "| two | people | 5 |" in (second.adapter.folder / "README.md").read_text()
     assert "Pairs: 2." in run("study create blind --round --items all")
 
 
 def test_stored_tokens_count_only_while_they_match_the_text(small_engine, tmp_path):
     answers = [small_engine.generate("Why 0?", CANVAS, seed=seed) for seed in (1, 2)]
-    line = preference(0, tokenizer_hash=small_engine._backbone.vocabulary.hash)
+    line = preference(0, tokenizer_hash=small_engine.backbone.vocabulary.hash)
     for side, answer in zip(("chosen", "rejected"), answers, strict=True):
         line[f"{side}_segments"] = answer.to_json()["segments"]
         line[f"{side}_token_ids"] = answer.token_ids
@@ -209,7 +210,7 @@ def test_faults_leave_earlier_rounds_whole_and_a_resume_ends_alike(dpo, tmp_path
     home, flags = tmp_path / "home", "--max-steps 5 --save-steps 3 --lr_scheduler_type cosine"
     dpo("--max-steps 1")
     [first] = rounds.list_rounds(home)
-    before = {path.name: path.read_bytes() for path in first.folder.iterdir()}
+    before = {path.name: path.read_bytes() for path in first.adapter.folder.iterdir()}
     dpo(f"{flags} --output unbroken")
 
     def nan(*given):
@@ -237,11 +238,13 @@ def test_faults_leave_earlier_rounds_whole_and_a_resume_ends_alike(dpo, tmp_path
     monkeypatch.setattr(preference_trainer, "dpo_loss", lambda *a: steps.append(1) or dpo_loss(*a))
     dpo(flags)
     assert len(steps) == 2
-    assert before == {path.name: path.read_bytes() for path in first.folder.iterdir()}
+    assert before == {path.name: path.read_bytes() for path in first.adapter.folder.iterdir()}
     resumed, unbroken = home / "rounds" / "round-2", tmp_path / "unbroken"
     torch.testing.assert_close(weights(resumed), weights(unbroken), rtol=0, atol=0)
-    assert rounds.read_record(resumed) == rounds.read_record(unbroken)
-    assert rounds.trained_on(resumed)(Item("another id", "WHY  so 1?", "{9}"))
+    assert adapter_at(resumed).read_record() == adapter_at(unbroken).read_record()
+    assert rounds.history_of(adapter_at(resumed)).trained_on(
+        Item("another id", "WHY  so 1?", "{9}")
+    )
     assert "differs in max_steps" in dpo("--max-steps 2 --parent round-1 --output unbroken", 2)
 
 
@@ -271,9 +274,11 @@ def test_a_round_trains_reloads_and_generates(run, shared, tmp_path, family, qua
     trained = rounds.list_rounds(tmp_path / "home")
     for round_ in trained:
         assert round_.record["result"]["losses"][0] == pytest.approx(math.log(2), abs=1e-6)
-        assert {weight.dtype for weight in weights(round_.folder).values()} == {torch.float32}
+        assert {weight.dtype for weight in weights(round_.adapter.folder).values()} == {
+            torch.float32
+        }
     engine = Engine.load(model, quantization)
-    adapters = [None, *(round_.folder for round_ in trained)]
+    adapters = [None, *(round_.adapter.folder for round_ in trained)]
     assert len({engine.generate("Why?", CANVAS, a).text for a in adapters}) == len(adapters)
 
 

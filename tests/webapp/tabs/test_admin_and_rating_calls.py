@@ -1,5 +1,7 @@
 """The JSON calls, as any client meets them."""
 
+import base64
+
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
@@ -87,6 +89,13 @@ def test_saved_comparisons_become_a_study_and_a_failure_keeps_what_is_done(store
     status = call("admin/status", name="new").json()
     assert (status["generated"], status["items"]) == (1, 2)
     assert "The model failed" in status["job"]["error"]
+
+
+def test_an_upload_that_is_not_unicode_gets_a_note(store):
+    content = b'{"id": "a", "prompt": "Na\xefve?", "canvas": "{4}"}'
+    upload = {"name": "items.jsonl", "content": base64.b64encode(content).decode()}
+    notes = caller(store, FakeHost())("admin/create", form={**FORM, "items": upload}).json()
+    assert "Windows-1252" in str(notes) and "Naïve" in str(notes)
 
 
 def test_the_first_study_goes_on_after_a_restart(store):

@@ -2,21 +2,40 @@
 
 import logging
 from argparse import Namespace
+from functools import partial
 
-from graftlab.annotation.formats import Section, format_sections
-from graftlab.annotation.reporting.report import study_report
-from graftlab.annotation.reporting.report_tables import render_report
-from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study import lifecycle
-from graftlab.annotation.study.overview import progress
-from graftlab.commands.checks import load_checks
-from graftlab.commands.options import study_command
+from graftlab.commands.options import Commands, study_command
+from graftlab.commands.study.shared import add_action, open_store
 
 log = logging.getLogger(__name__)
 
 
+def register(actions: Commands) -> None:
+    add = partial(add_action, actions)
+    add("list", run_list, "show each study's progress", of_a_study=False)
+    release = add(
+        "release", run_release, "let raters see an item that was held because it may name a model"
+    )
+    release.add_argument("--item", required=True, metavar="ID", help="the item's id")
+    add("close", run_close, "stop the rating")
+    add("reopen", run_reopen, "let the rating go on, unless the study is unblinded")
+    add("unblind", run_unblind, "reveal a closed study's systems, for good")
+    report = add("report", run_report, "print an unblinded study's results")
+    report.add_argument("--format", choices=["table", "json", "markdown", "latex"], default="table")
+    report.add_argument(
+        "--no-scorers",
+        action="store_true",
+        help="skip the automatic checks that need a model, unless they are stored",
+    )
+    add("delete", run_delete, "delete a study that has no ratings")
+
+
 def run_list(arguments: Namespace) -> None:
-    with Store(arguments.home) as store, store.read() as session:
+    from graftlab.annotation.formats import Section, format_sections
+    from graftlab.annotation.study import lifecycle
+    from graftlab.annotation.study.overview import progress
+
+    with open_store(arguments) as store, store.read() as session:
         names = lifecycle.study_names(session)
         found = [progress(session, lifecycle.find_study(session, name)) for name in names]
     header = ["Name", "State", "Kind", "Items generated", "Pairs done", "Ratings", "Pairs held"]
@@ -36,13 +55,17 @@ def run_list(arguments: Namespace) -> None:
 
 
 def run_release(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.study import lifecycle
+
+    with open_store(arguments) as store:
         lifecycle.release(store, arguments.name, arguments.item)
     log.info("Released.")
 
 
 def run_close(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.study import lifecycle
+
+    with open_store(arguments) as store:
         lifecycle.set_closed(store, arguments.name, closed=True)
         with store.read() as session:
             collects = lifecycle.find_study(session, arguments.name).purpose == "collect"
@@ -53,23 +76,33 @@ def run_close(arguments: Namespace) -> None:
 
 
 def run_reopen(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.study import lifecycle
+
+    with open_store(arguments) as store:
         lifecycle.set_closed(store, arguments.name, closed=False)
     log.info("Open for rating.")
 
 
 def run_unblind(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.study import lifecycle
+
+    with open_store(arguments) as store:
         lifecycle.unblind(store, arguments.name)
     log.info("Unblinded. For the results, run %s.", study_command("report", arguments.name))
 
 
 def run_delete(arguments: Namespace) -> None:
-    with Store(arguments.home) as store:
+    from graftlab.annotation.study import lifecycle
+
+    with open_store(arguments) as store:
         lifecycle.delete_study(store, arguments.name)
     log.info("Deleted.")
 
 
 def run_report(arguments: Namespace) -> None:
+    from graftlab.annotation.reporting.report import study_report
+    from graftlab.annotation.reporting.report_tables import render_report
+    from graftlab.commands.checks import load_checks
+
     checks = None if arguments.no_scorers else load_checks
     print(render_report(study_report(arguments.home, arguments.name, checks), arguments.format))

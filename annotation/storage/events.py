@@ -1,0 +1,61 @@
+"""The kinds of event in a study's log, and the sentence that shows each."""
+
+import re
+from typing import Literal
+
+EventKind = Literal[
+    "created", "left_out_items", "closed", "reopened", "unblinded", "released_item",
+    "renewed_open_link", "revoked_open_link", "renewed_link", "revoked_link",
+    "excluded", "included", "erased",
+    "set_consent", "removed_consent", "set_code", "removed_code", "set_pairs_per_rater",
+    "added_judge", "prioritised", "merged", "moved", "other",
+]  # fmt: skip
+
+# The subject of these is a rater's label.
+OF_A_RATER: tuple[EventKind, ...] = (
+    "renewed_link",
+    "revoked_link",
+    "excluded",
+    "included",
+    "erased",
+)
+
+# Up to schema 3 the log held only these sentences. To reword one, keep its old form for `read_old`.
+_SENTENCES: dict[EventKind, str] = {
+    "created": "Created",
+    "left_out_items": "Left out items that trained a system: {}",
+    "closed": "Closed",
+    "reopened": "Reopened",
+    "unblinded": "Unblinded",
+    "released_item": "Released {}",
+    "renewed_open_link": "Made a new open link",
+    "revoked_open_link": "Revoked the open link",
+    "renewed_link": "Made a new link for {}",
+    "revoked_link": "Revoked the link for {}",
+    "excluded": "Excluded {}",
+    "included": "Included {}",
+    "erased": "Erased {}",
+    "set_consent": "Set the consent text",
+    "removed_consent": "Removed the consent text",
+    "set_code": "Set the completion code",
+    "removed_code": "Removed the completion code",
+    "set_pairs_per_rater": "Set the pairs for each rater to {}",
+    "added_judge": "Added the judge {}",
+    "prioritised": "Prioritised {}",
+    "merged": "Took in ratings from another copy: {}",
+    "moved": "Moved to {}",
+    "other": "{}",
+}
+
+
+def event_values(kind: EventKind, subject: object = "") -> dict[str, str]:
+    """An event's columns."""
+    return {"kind": kind, "subject": str(subject), "action": _SENTENCES[kind].format(subject)}
+
+
+def read_old(action: str) -> dict[str, str]:
+    """The columns of an event that was stored, up to schema 3, as its sentence alone."""
+    for kind, sentence in _SENTENCES.items():
+        if match := re.fullmatch(sentence.replace("{}", "(.*)"), action, re.DOTALL):
+            return event_values(kind, *match.groups())
+    raise AssertionError("the last sentence matches any text")

@@ -1,0 +1,13 @@
+"""What this machine has to spare."""
+
+from pathlib import Path
+
+import psutil
+
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def free_memory() -> int:
+    """In bytes. In a container the machine's memory is not ours to use."""
+    limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.is_file()]
+    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdecimal())])
