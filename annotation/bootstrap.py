@@ -38,10 +38,12 @@ def interval(estimates: np.ndarray, groups: int) -> tuple[float, float] | tuple[
     Plain percentiles run narrow on small samples, so these are moved outward to where Student's
     t would put them: the expanded percentile interval.
     """
+    from scipy.special import stdtrit  # Student's t; scipy.stats is far slower to import
+
     defined = estimates[np.isfinite(estimates)]
     if groups < 2 or len(defined) * 2 < len(estimates):
         return None, None
-    tail = NormalDist().cdf(-_student_t(groups - 1) * (groups / (groups - 1)) ** 0.5)
+    tail = NormalDist().cdf(stdtrit(groups - 1, 0.025) * (groups / (groups - 1)) ** 0.5)
     low, high = np.quantile(defined, [tail, 1 - tail])
     return float(low), float(high)
 
@@ -65,9 +67,3 @@ def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
     if low is not None and low == high:
         low, high = wilson(value, len(won))  # a clean sweep of a few items is no certainty
     return {"value": value, "low": low, "high": high, "items": len(won)}
-
-
-def _student_t(freedom: int) -> float:
-    """The 97.5th percentile, from its series. Scipy would take longer to load than all else."""
-    first, second = (_Z**3 + _Z) / 4, (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96
-    return _Z + first / freedom + second / freedom**2

@@ -1,3 +1,5 @@
+from statistics import NormalDist
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,12 @@ def test_an_interval_is_as_wide_as_students(groups, t):
     estimates = np.random.default_rng(0).normal(size=400_000)
     reach = t * (groups / (groups - 1)) ** 0.5
     assert interval(estimates, groups) == pytest.approx((-reach, reach), abs=0.02)
+
+
+def test_three_groups_use_the_exact_t():
+    """With two degrees of freedom t is 4.303, where the usual series gives 3.85."""
+    low, _ = interval(np.linspace(0, 1, 11), 3)
+    assert low == pytest.approx(NormalDist().cdf(-4.302653 * 1.5**0.5), rel=1e-4)
 
 
 def test_one_group_or_mostly_undefined_estimates_give_no_interval():

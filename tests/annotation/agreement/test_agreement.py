@@ -256,4 +256,4 @@ def test_the_script_loads_no_heavy_library(tmp_path):
     assert "0.828" in done.stdout
     loaded = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "numpy" in loaded
-    assert not loaded & {"torch", "pandas", "scipy", "sqlalchemy", "openpyxl", "gradio"}
+    assert not loaded & {"torch", "pandas", "scipy.stats", "sqlalchemy", "openpyxl", "gradio"}
