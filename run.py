@@ -9,35 +9,50 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = str(ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
-# The release that the published figures were measured with.
-TORCH = "torch==2.13.0"
+CONSTRAINTS = ROOT / "constraints.txt"
+# pyproject.toml installs each of these folders as graftlab.NAME.
+MAPPED_FOLDERS = ("engine", "annotation", "train", "webapp", "docs")
 # A file's tests share their servers and models, so each file stays in one process.
 WHOLE_SUITE = ["--numprocesses=2", "--dist=loadfile"]
 
 
 def install(extra: str) -> None:
-    """Does nothing, and needs no network, once this pyproject.toml has been installed."""
-    wanted = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + TORCH.encode()).hexdigest()
+    """Does nothing, and needs no network, once these requirements have been installed."""
+    requirements = (ROOT / "pyproject.toml").read_bytes() + CONSTRAINTS.read_bytes()
+    wanted = hashlib.sha256(requirements).hexdigest()
     stamp = ENVIRONMENT / f"installed{extra}"
     if stamp.exists() and stamp.read_text() == wanted and is_editable():
         return
     print(f"Installing into {ENVIRONMENT}. The first time takes a few minutes.", file=sys.stderr)
     if not Path(PYTHON).exists() or not list(ENVIRONMENT.glob("*/pip*")):
         subprocess.run([sys.executable, "-m", "venv", str(ENVIRONMENT)], check=True)
-    pip = [PYTHON, "-m", "pip", "install", TORCH, "--editable", f".{extra}"]
-    subprocess.run(pip, check=True, cwd=ROOT, stdout=sys.stderr)
+    pip = [PYTHON, "-m", "pip", "install", "--editable", f".{extra}"]
+    # A tested version may have no build for this Python or platform. CI accepts no other.
+    tested, strict = [*pip, "--constraint", CONSTRAINTS.name], bool(os.environ.get("CI"))
+    if subprocess.run(tested, check=strict, cwd=ROOT, stdout=sys.stderr).returncode:
+        print("The tested versions did not install. Trying any that fit.", file=sys.stderr)
+        subprocess.run(pip, check=True, cwd=ROOT, stdout=sys.stderr)
     stamp.write_text(wanted)
 
 
 def is_editable() -> bool:
-    """A plain `pip install .` takes this install's place, and cannot be imported from the clone."""
-    check = [PYTHON, "-c", "import graftlab.engine"]
-    return subprocess.run(check, cwd=ROOT, capture_output=True).returncode == 0
+    """A plain `pip install .` takes this install's place, with a copy that edits do not reach."""
+    check = [PYTHON, "-I", "-c", "import graftlab; print(ascii(graftlab.__path__[0]))"]
+    found = subprocess.run(check, capture_output=True, text=True).stdout.strip()
+    return found == ascii(str(ROOT / "graftlab"))
+
+
+def link_folders() -> None:
+    """Editors do not read pyproject.toml's mapping, but they follow these links."""
+    for name in MAPPED_FOLDERS:
+        with suppress(OSError):  # The link exists, or Windows does not allow one.
+            (ROOT / "graftlab" / name).symlink_to(Path("..", name), target_is_directory=True)
 
 
 def install_browser() -> None:
@@ -63,6 +78,7 @@ def install_from_debian(*packages: str) -> bool:
 
 
 def main(arguments: list[str]) -> None:
+    link_folders()
     if arguments[:1] == ["test"]:
         install("[dev]")
         install_browser()

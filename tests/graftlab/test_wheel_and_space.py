@@ -21,7 +21,7 @@ from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
 
 ROOT = Path(__file__).resolve().parents[2]
-FOLDERS = ("graftlab", "engine", "annotation", "train", "webapp")
+FOLDERS = ("graftlab", "engine", "annotation", "train", "webapp", "docs")
 SECRET = "a secret for the tests"
 REQUEST = ("What do cats like?", "{3}<literal>Cats love warm places.</literal>{3}")
 
@@ -127,6 +127,7 @@ def test_a_space_s_folder_has_its_round_and_nothing_else_of_the_home(tmp_path):
     pins = dict(line.split("==") for line in (space / "requirements.txt").read_text().split())
     assert (card["sdk"], card["sdk_version"]) == ("gradio", pins["gradio"])
     assert "+" not in pins["torch"]
+    assert not {"pydantic", "starlette"} & set(pins)  # The Hub's Gradio narrows their ranges.
     assert main(["space", str(tmp_path / "light"), "--rating-only"]) == 0
     assert "torch" not in (tmp_path / "light/requirements.txt").read_text()
 

@@ -8,7 +8,11 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 _FOR_TRAINING = {"datasets", "peft", "trl"}
-_FOR_THE_MODEL = {"accelerate", "bitsandbytes", "safetensors", "torch", "transformers"}
+_FOR_THE_MODEL = {
+    *("accelerate", "bitsandbytes", "safetensors"),
+    *("tokenizers", "torch", "transformers"),
+}
+_LEFT_TO_GRADIO = {"anyio", "fastapi", "huggingface-hub", "pydantic", "starlette", "uvicorn"}
 
 
 def pinned_requirements(with_model: bool) -> str:
@@ -17,7 +21,7 @@ def pinned_requirements(with_model: bool) -> str:
     The Hub installs Gradio with extras that narrow its versions, and torch's depend on the system.
     """
     direct = _needs("graftlab") - _FOR_TRAINING - (set() if with_model else _FOR_THE_MODEL)
-    pinned = direct | (_with_needs(direct) - _with_needs({"gradio", "torch"}))
+    pinned = (direct - _LEFT_TO_GRADIO) | (_with_needs(direct) - _with_needs({"gradio", "torch"}))
     # Without a local part, such as torch's +cpu, which would not use a GPU.
     return "".join(f"{name}=={Version(metadata.version(name)).public}\n" for name in sorted(pinned))
 
