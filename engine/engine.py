@@ -16,14 +16,14 @@ from .decoding.logit_rules import Bans
 from .decoding.model_runner import ModelRunner
 from .decoding.scheduler import Scheduler
 from .decoding.sequence import TokenSequence
-from .model.adapter_names import CONFIG, vanilla_adapter
+from .model.adapter_names import STARTER, find_adapter, implied_model, vanilla_adapter
 from .model.backbone import Backbone, load_backbone
 from .model.canvas_tokens import CanvasTokens, lay_out
-from .model.checkpoint import Progress, read_config
+from .model.checkpoint import Progress
 from .model.detokenize import Cell, to_cells, to_segments
 from .model.families import SMALL_MODEL
 from .model.fast_layers import tune_for_inference
-from .model.lora import Adapter, adapters_by_row, load_adapter, weights_path
+from .model.lora import Adapter, adapters_by_row, load_adapter
 from .model.sampler import Sampler, check_seed
 
 AdapterArgument = str | Path | None
@@ -108,7 +108,7 @@ class Engine:
         prompt: str,
         canvas: str,
         seed: int = 0,
-        adapter: AdapterArgument = "starter",
+        adapter: AdapterArgument = STARTER,
         sampler: Sampler | None = None,
     ) -> Comparison:
         """Vanilla and Graft, on the same canvas, settings and seed."""
@@ -132,7 +132,7 @@ class Engine:
         The default adapters are those of `compare`.
         """
         if adapters is None:
-            adapters = vanilla_adapter(self.backbone.checkpoint.name), "starter"
+            adapters = vanilla_adapter(self.backbone.checkpoint.name), STARTER
         engine, request = self._fitting(*adapters), Request(prompt, canvas, seed)
         sequences = [engine._sequence(request, adapter, sampler) for adapter in adapters]
         yield list(map(engine._snapshot, sequences))
@@ -204,16 +204,14 @@ class Engine:
 
     def _fitting(self, *adapters: AdapterArgument) -> "Engine":
         """Programs that name no model may hold adapters of the small one. That one answers them."""
-        if not (self._load_small and any(map(_trained_on_small_model, adapters))):
+        if not (self._load_small and implied_model(adapters) == SMALL_MODEL):
             return self
         with self._loading:
             return self._load_small()
 
     def _adapter(self, name: AdapterArgument) -> Adapter | None:
-        if name is None or name == "none":
-            return None
-        path = weights_path(name, self.backbone.checkpoint.name)
-        return self._load_adapter(name, path.stat().st_mtime_ns)
+        found = find_adapter(name, self.backbone.checkpoint.name)
+        return self._load_adapter(name, found.weights.stat().st_mtime_ns) if found.folder else None
 
     def _sequence(
         self, request: Request, adapter: AdapterArgument, sampler: Sampler | None
@@ -303,11 +301,3 @@ class LocalSystem:
 
     def generate(self, requests: Sequence[Request]) -> list[Generation]:
         return self.engine.answer([(request, self.adapter) for request in requests], self.sampler)
-
-
-def _trained_on_small_model(adapter: AdapterArgument) -> bool:
-    config = Path(adapter or "").expanduser() / CONFIG
-    trained_on = config.is_file() and read_config(config, str(adapter)).get(
-        "base_model_name_or_path"
-    )
-    return bool(adapter) and trained_on == SMALL_MODEL

@@ -9,6 +9,7 @@ from .canvas.generation import Generation
 from .canvas.items import Item
 from .canvas.notation import parse_canvas
 from .common.errors import InputError
+from .model.adapter_names import NONE, vanilla_adapter
 
 if TYPE_CHECKING:
     from .engine import LocalSystem
@@ -48,7 +49,8 @@ def sweep(
     """Vanilla answers on the same engine and settings as `graft`."""
     from .systems import answer_items
 
-    adapters = [None] if graft.adapter in (None, "none") else [None, graft.adapter]
+    vanilla = vanilla_adapter(graft.engine.backbone.checkpoint.name)
+    adapters = [vanilla] if graft.adapter in (None, NONE, vanilla) else [vanilla, graft.adapter]
     for alpha in alphas:
         sampler = graft.sampler.but(**probe_settings(alpha))
         systems = (replace(graft, adapter=adapter, sampler=sampler) for adapter in adapters)

@@ -1,4 +1,4 @@
-"""Each precision's time for a step of a comparison, and how often it keeps float32's top token."""
+"""Each precision's time for a full pass, and how close its predictions are to float32's."""
 
 import argparse
 import json
@@ -9,39 +9,53 @@ from timing import now
 from graftlab.commands.options import add_model
 from graftlab.engine.canvas.notation import parse_canvas
 from graftlab.engine.decoding.model_runner import ModelRow, ModelRunner
+from graftlab.engine.model.adapter_names import NONE, default_adapter
 from graftlab.engine.model.backbone import load_backbone
 from graftlab.engine.model.canvas_tokens import lay_out
 from graftlab.engine.model.fast_layers import tune_for_inference
+from graftlab.engine.model.lora import load_adapter
 from graftlab.webapp.tabs.page_assets import read_asset
 
-PRECISIONS = [("none", "float32"), ("none", "bfloat16"), ("int8", "float32"), ("nf4", "float32")]
+PRECISIONS = [("none", "float32"), ("int8", "float32"), ("none", "bfloat16"), ("nf4", "float32")]
 
 
 @torch.inference_mode()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_model(parser)
-    model = parser.parse_args().model
-    readers = [ModelRunner(load_backbone(model, *precision)) for precision in PRECISIONS]
-    for reader in readers:
-        tune_for_inference(reader.backbone)
-    seconds = [0.0] * len(readers)
-    tops: list[list[int]] = [[] for _ in readers]
-    for example in json.loads(read_asset("compare_examples.json")):
-        canvas = parse_canvas(example["canvas"])
-        layout = lay_out(readers[0].backbone.vocabulary, example["prompt"], canvas)
-        masks = [position for gap in layout.gaps for position in gap]
-        for i, reader in enumerate(readers):
-            tops[i] += reader.read([ModelRow(layout.token_ids, masks)])[0].argmax(-1).tolist()
-            began = now()
-            reader.read([ModelRow(layout.token_ids, masks[:8]) for _ in range(4)])[-1].cpu()
-            seconds[i] += now() - began
+    parser.add_argument("--int8-only", action="store_true", help="leave out bfloat16 and NF4")
+    arguments = parser.parse_args()
+    examples = json.loads(read_asset("compare/examples.json"))["write"]
     print(
-        f"| Precision | Time against float32 | Top tokens kept, of {len(tops[0])} |\n|---|---|---|"
+        "| Precision | Time against float32 | Top tokens kept | KL divergence |\n|---|--:|--:|--:|"
     )
-    for reader, spent, top in zip(readers, seconds, tops, strict=True):
-        kept = sum(a == b for a, b in zip(top, tops[0], strict=True)) / len(top)
-        print(f"| {reader.backbone.precision} | {spent / seconds[0]:.2f} | {kept:.0%} |")
+    exact = None
+    for precision in PRECISIONS[: 2 if arguments.int8_only else None]:
+        backbone = load_backbone(arguments.model, *precision)
+        tune_for_inference(backbone)
+        seconds, logits = measure(ModelRunner(backbone), examples)
+        exact_seconds, wanted = exact = exact or (seconds, logits)
+        kept = (logits.argmax(-1) == wanted.argmax(-1)).float().mean()
+        divergence = (wanted.exp() * (wanted - logits)).sum(-1).mean()
+        print(
+            f"| {backbone.precision} | {seconds / exact_seconds:.2f} | {kept:.0%} of {len(logits)} "
+            f"| {divergence:.4f} |",
+            flush=True,
+        )
+
+
+def measure(runner: ModelRunner, examples: list[dict[str, str]]) -> tuple[float, torch.Tensor]:
+    """The seconds of a full pass over each empty canvas, and the log-probabilities at its masks."""
+    backbone, seconds, logits = runner.backbone, 0.0, []
+    name = default_adapter(backbone.checkpoint.name)
+    adapter = None if name == NONE else load_adapter(backbone, name)
+    for example in examples:
+        layout = lay_out(backbone.vocabulary, example["prompt"], parse_canvas(example["canvas"]))
+        row = ModelRow(layout.token_ids, [p for gap in layout.gaps for p in gap], adapter)
+        began = now()
+        logits.append(runner.read([row])[0].cpu())
+        seconds += now() - began
+    return seconds, torch.cat(logits).log_softmax(-1)
 
 
 if __name__ == "__main__":

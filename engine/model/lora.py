@@ -19,7 +19,7 @@ import safetensors.torch
 import torch
 
 from ..common.errors import InputError
-from .adapter_names import CONFIG, RECORD, WEIGHTS, find_adapter
+from .adapter_names import CONFIG, find_adapter
 from .backbone import Backbone
 from .checkpoint import read_config
 
@@ -37,18 +37,9 @@ class Adapter:
     is_control: bool = False
 
 
-def weights_path(name: str | Path, model: str) -> Path:
-    folder = find_adapter(name, model).folder
-    if not (folder and (folder / WEIGHTS).is_file()):
-        raise InputError(
-            f"There is no adapter at {name}. Use starter, none, or a folder that holds "
-            f"{CONFIG} and {WEIGHTS}."
-        )
-    return folder / WEIGHTS
-
-
 def load_adapter(backbone: Backbone, name: str | Path) -> Adapter:
-    path = weights_path(name, backbone.checkpoint.name)
+    found = find_adapter(name, backbone.checkpoint.name)
+    path = found.weights
     config = read_config(path.with_name(CONFIG), f"The adapter {name}")
     if config.get("peft_type") != "LORA" or any(config.get(key) for key in _UNSUPPORTED):
         raise InputError(f"The adapter {name} is not a plain LoRA. Train one with `train sft`.")
@@ -71,9 +62,7 @@ def load_adapter(backbone: Backbone, name: str | Path) -> Adapter:
         raise InputError(
             f"The adapter {name} changes nothing: its update is zero. Use one that was trained."
         )
-    record = path.with_name(RECORD)
-    control = record.is_file() and read_config(record, f"The adapter {name}").get("control")
-    return Adapter(str(name), hashlib.sha256(content).hexdigest(), layers, bool(control))
+    return Adapter(str(name), hashlib.sha256(content).hexdigest(), layers, found.is_control)
 
 
 @contextmanager

@@ -5,19 +5,17 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
-import psutil
 import torch
 
 from ..common.errors import InputError
+from ..common.hardware import free_memory
 from .precision import Precision
 
 # NF4 keeps a float32 scale for every 64 weights.
 _QUANTIZED_BYTES = {"nf4": 0.5 + 4 / 64, "int8": 1.0}
 # Activations, caches and the allocator's slack, as a share of the weights.
 _WORKING_SHARE = 0.15
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 @dataclass(frozen=True)
@@ -38,9 +36,7 @@ def free_bytes(device: str) -> int:
     if device != "cpu":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    # In a container the machine's memory is not ours to use.
-    limits = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.is_file()]
-    return min([psutil.virtual_memory().available, *(int(n) for n in limits if n.isdecimal())])
+    return free_memory()
 
 
 def check_room(name: str, size: Size, precision: Precision) -> None:

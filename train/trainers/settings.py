@@ -49,7 +49,7 @@ class DpoSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Recipe(Settings):
+class SftSettings(Settings):
     """Settings for Graft-SFT. A `control` trains on the same answers without their anchors."""
 
     suffix_share: float = 0.5

@@ -20,7 +20,7 @@ from ..losses.examples import to_example, without_anchors
 from ..losses.masking import draw_for_training, masked_loss
 from . import runs
 from .cards import sft_card
-from .settings import Recipe
+from .settings import SftSettings
 from .trainer_base import MaskedTraining, load_for_training, with_lora
 from .trainer_config import trainer_config
 
@@ -60,22 +60,24 @@ class _ByLength(LengthGroupedSampler):
         return super().__iter__()
 
 
-def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -> dict[str, Any]:
+def train_sft(
+    items_path: Path, output: Path, settings: SftSettings, save_steps: int
+) -> dict[str, Any]:
     """Train, or go on from the last checkpoint in `output`. Returns the training record."""
     every = read_items(items_path)
     if not (items := _of_split(every, "train")):
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
-    record = runs.new_record("graft-sft", recipe) | {
+    record = runs.new_record("graft-sft", settings) | {
         "items_hash": content_hash([item.to_json() for item in items]),
         "item_ids": [item.id for item in items],
         "prompt_hashes": prompt_hashes(items),
     }
     if finished := runs.finished_record(output, record):
         return finished
-    backbone = load_for_training(full_model_name(recipe.model), recipe)
+    backbone = load_for_training(full_model_name(settings.model), settings)
     config = trainer_config(
         SFTConfig,
-        recipe,
+        settings,
         backbone.precision,
         output,
         warmup_steps=0.03,
@@ -84,12 +86,12 @@ def train_sft(items_path: Path, output: Path, recipe: Recipe, save_steps: int) -
         dataset_kwargs={"skip_prepare_dataset": True},
     )
     dev = _of_split(every, "dev") if config.eval_strategy != "no" else []
-    if recipe.control:
+    if settings.control:
         items, dev = ([without_anchors(i, backbone.vocabulary) for i in p] for p in (items, dev))
     train, apart = ([to_example(i, backbone.vocabulary) for i in part] for part in (items, dev))
     log.info("Training on %d items in %s.", len(items), backbone.precision)
-    trainer = AnchorAwareTrainer(backbone, with_lora(backbone, recipe), config, train, apart)
-    trainer.suffix_share = recipe.suffix_share
+    trainer = AnchorAwareTrainer(backbone, with_lora(backbone, settings), config, train, apart)
+    trainer.suffix_share = settings.suffix_share
     trainer.run(record)
     losses = [round(row["loss"], 4) for row in trainer.state.log_history if "loss" in row]
     record["result"] = runs.describe_result(backbone, trainer.state.global_step, losses=losses)

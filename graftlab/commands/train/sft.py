@@ -6,7 +6,7 @@ from pathlib import Path
 from graftlab.commands.train.flags import EPILOG, TrainingParser, add_settings, read_settings
 from graftlab.engine.common.plurals import plural
 from graftlab.engine.common.processes import is_main_process
-from graftlab.train.trainers.settings import Recipe
+from graftlab.train.trainers.settings import SftSettings
 
 
 def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
@@ -26,19 +26,19 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
     )
     add_settings(
         parser,
-        Recipe,
+        SftSettings,
         ("suffix-share", float, "the share of masks drawn as block-wise decoding meets them"),
     )
     parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    recipe, output = read_settings(Recipe, arguments), arguments.output.expanduser()
+    settings, output = read_settings(SftSettings, arguments), arguments.output.expanduser()
 
     from graftlab.train.trainers.runs import with_model_of_run
     from graftlab.train.trainers.supervised import train_sft
 
-    recipe = with_model_of_run(recipe, output)
-    record = train_sft(arguments.items.expanduser(), output, recipe, arguments.save_steps)
+    settings = with_model_of_run(settings, output)
+    record = train_sft(arguments.items.expanduser(), output, settings, arguments.save_steps)
     if is_main_process():
         print(f"Saved the adapter in {output} after {plural(record['result']['steps'], 'step')}.")

@@ -6,7 +6,7 @@ from graftlab import InputError
 from graftlab.engine.model.adapter_names import RECORD
 from graftlab.engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 from graftlab.train.trainers import runs
-from graftlab.train.trainers.settings import Recipe
+from graftlab.train.trainers.settings import SftSettings
 
 # As version 0.1.0 wrote it when no flag was given.
 EARLIER = {
@@ -17,12 +17,12 @@ EARLIER = {
 
 
 def test_a_run_that_named_no_model_resumes_on_the_one_that_was_then_the_default(tmp_path):
-    assert runs.new_record("graft-sft", Recipe())["model"] == DEFAULT_MODEL
+    assert runs.new_record("graft-sft", SftSettings())["model"] == DEFAULT_MODEL
     (tmp_path / RECORD).write_text(json.dumps(EARLIER))
     (tmp_path / "checkpoint-50").mkdir()
 
     def resume(**flags):
-        settings = runs.with_model_of_run(Recipe(**flags), tmp_path)
+        settings = runs.with_model_of_run(SftSettings(**flags), tmp_path)
         assert runs.finished_record(tmp_path, runs.new_record("graft-sft", settings)) is None
         return settings.model
 

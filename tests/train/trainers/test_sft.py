@@ -11,7 +11,7 @@ from graftlab import Engine, InputError
 from graftlab.engine.canvas.items import Item
 from graftlab.train.losses.examples import to_example, without_anchors
 from graftlab.train.losses.masking import Draw, draw_random, draw_suffix, masked_loss
-from graftlab.train.trainers.settings import Recipe
+from graftlab.train.trainers.settings import SftSettings
 from graftlab.train.trainers.supervised import train_sft
 
 ITEM = Item(
@@ -61,16 +61,16 @@ def test_a_control_learns_the_whole_answer_and_no_anchor(tiny_engine, canvas, fi
 def test_a_control_sees_kept_text_without_tags(tiny_model, tiny_engine, items, tmp_path):
     seen = []
     for control in (False, True):
-        recipe = Recipe(model=str(tiny_model), max_steps=2, rank=4, control=control)
-        train_sft(items, tmp_path / str(control), recipe, save_steps=10)
+        settings = SftSettings(model=str(tiny_model), max_steps=2, rank=4, control=control)
+        train_sft(items, tmp_path / str(control), settings, save_steps=10)
         answer = tiny_engine.generate("Why?", ITEM.canvas, tmp_path / str(control))
         seen.append(tiny_engine.backbone.vocabulary.decode(list(answer.token_ids)))
     assert ["<LITERAL>" in text for text in seen] == [True, False]
 
 
 def test_training_learns_through_int8(tiny_model, items, tmp_path):
-    recipe = Recipe(str(tiny_model), "int8", max_steps=30, learning_rate=2e-2, rank=4)
-    result = train_sft(items, tmp_path / "out", recipe, save_steps=10)["result"]
+    settings = SftSettings(str(tiny_model), "int8", max_steps=30, learning_rate=2e-2, rank=4)
+    result = train_sft(items, tmp_path / "out", settings, save_steps=10)["result"]
     assert result["precision"].startswith("int8")
     assert result["losses"][-1] < 0.8 * result["losses"][0]
 
@@ -102,8 +102,8 @@ def test_the_loss_is_the_elbo_per_token(tiny_engine):
 
 
 def test_training_learns_and_resumes_to_the_same_weights(tiny_model, items, tmp_path):
-    recipe = Recipe(model=str(tiny_model), max_steps=30, learning_rate=2e-2, rank=4)
-    record = train_sft(items, tmp_path / "whole", recipe, save_steps=10)
+    settings = SftSettings(model=str(tiny_model), max_steps=30, learning_rate=2e-2, rank=4)
+    record = train_sft(items, tmp_path / "whole", settings, save_steps=10)
     assert record["item_ids"] == [str(i) for i in range(1, 9)]
     assert record["result"]["losses"][-1] < 0.8 * record["result"]["losses"][0]
 
@@ -111,19 +111,19 @@ def test_training_learns_and_resumes_to_the_same_weights(tiny_model, items, tmp_
     (cut / "adapter_model.safetensors").unlink()
     (cut / "checkpoint-30" / "trainer_state.json").write_text('{"cut sho')
     untouched = (cut / "checkpoint-20" / "optimizer.pt").stat().st_mtime_ns
-    train_sft(items, cut, recipe, save_steps=10)
+    train_sft(items, cut, settings, save_steps=10)
     assert (cut / "checkpoint-20" / "optimizer.pt").stat().st_mtime_ns == untouched
     torch.testing.assert_close(weights(cut), weights(tmp_path / "whole"))
 
     with pytest.raises(InputError, match="differs in max_steps"):
-        train_sft(items, cut, Recipe(model=str(tiny_model), max_steps=5), save_steps=10)
+        train_sft(items, cut, SftSettings(model=str(tiny_model), max_steps=5), save_steps=10)
 
 
 @pytest.mark.parametrize(("family", "quantization"), [("llada", "nf4"), ("dream", "none")])
 def test_other_backbones_train_with_the_same_code(shared, items, tmp_path, family, quantization):
     model = str(shared / "oracle" / family)
-    recipe = Recipe(model=model, quantization=quantization, max_steps=3, learning_rate=2e-2)
-    train_sft(items, tmp_path / "adapter", recipe, save_steps=50)
+    settings = SftSettings(model=model, quantization=quantization, max_steps=3, learning_rate=2e-2)
+    train_sft(items, tmp_path / "adapter", settings, save_steps=50)
     sides = Engine.load(model, quantization).compare(
         "Why?", ITEM.canvas, adapter=tmp_path / "adapter"
     )
@@ -131,10 +131,10 @@ def test_other_backbones_train_with_the_same_code(shared, items, tmp_path, famil
 
 
 def test_bad_runs_are_refused_and_lose_nothing(tiny_model, items, tmp_path):
-    recipe = Recipe(model=str(tiny_model))
+    settings = SftSettings(model=str(tiny_model))
     with pytest.raises(InputError, match="already holds other files"):
-        train_sft(items, tmp_path, recipe, 50)
+        train_sft(items, tmp_path, settings, 50)
     items.write_text('{"id": "x", "prompt": "Why?", "canvas": "{3}"}')
     with pytest.raises(InputError, match='Item x needs "fills"'):
-        train_sft(items, tmp_path / "adapter", recipe, 50)
+        train_sft(items, tmp_path / "adapter", settings, 50)
     assert [path.name for path in tmp_path.iterdir()] == ["items.jsonl"]
