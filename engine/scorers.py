@@ -15,12 +15,11 @@ _BATCH = 32
 _MAX_EMBEDDED, _MAX_SCORED = 256, 2048
 
 
-class Scorers:
-    """Both run on the CPU in float32, so that a score does not depend on the machine."""
+class Embedder:
+    """On the CPU in float32, so that a score does not depend on the machine."""
 
     def __init__(self) -> None:
         self._embedder = _load(AutoModel, *EMBEDDER)
-        self._language_model = _load(AutoModelForCausalLM, *LANGUAGE_MODEL)
 
     @torch.inference_mode()
     def embed(self, texts: Sequence[str]) -> np.ndarray:
@@ -39,6 +38,14 @@ class Scorers:
             states = model(**batch).last_hidden_state * batch["attention_mask"][..., None]
             rows.append(torch.nn.functional.normalize(states.sum(1), dim=-1))
         return torch.cat(rows).numpy()
+
+
+class Scorers(Embedder):
+    """The embedder, and a language model that runs in the same way."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._language_model = _load(AutoModelForCausalLM, *LANGUAGE_MODEL)
 
     @torch.inference_mode()
     def token_losses(self, text: str) -> list[tuple[int, int, float]]:

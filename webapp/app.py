@@ -1,7 +1,7 @@
 """The web app: the main page with its tabs, the page that an invite link opens, and their calls."""
 
 import os
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ from ..annotation.copies.snapshots import Snapshots
 from ..annotation.storage.store import Store
 from ..annotation.study.saved_items import save_item
 from .routing.gate import Gate
+from .routing.manual import manual_page
 from .routing.rates import Rates
 from .runtime.engine_host import EngineHost
 from .runtime.hosting import on_zero_gpu
@@ -21,15 +22,23 @@ from .runtime.jobs import GenerationJobs
 from .runtime.model_queue import PLACES, ModelQueue
 from .tabs.admin import admin_route
 from .tabs.annotate import annotate_routes
-from .tabs.page_assets import ASSETS, read_asset
+from .tabs.page_assets import ASSETS, mount_script, read_asset
 
 _MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-_RATING_PAGE_HEADERS = {
+_PAGE_HEADERS = {
     # A Space's page on the Hub shows the app in a frame.
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'self' https://huggingface.co",
     "Cache-Control": "no-cache",
     "Referrer-Policy": "no-referrer",
 }
+_STYLES = (
+    "shared/base",
+    "shared/live",
+    "compare/style",
+    "probe/style",
+    "annotate/style",
+    "admin/style",
+)
 _SESSIONS_KEPT = 200
 
 
@@ -46,7 +55,8 @@ def build_app(store: Store, host: EngineHost | None, snapshots: Snapshots | None
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
     jobs, rates = GenerationJobs(store, None if on_zero_gpu() else host), Rates()
     routes = [*annotate_routes(jobs, rates), admin_route(jobs, rates, snapshots)]
-    routes += [Route("/rate", _rating_page), Route("/page/{name}", _asset)]
+    routes += [Route("/rate", _rating_page), Route("/page/{name:path}", _asset)]
+    routes += [Route("/manual/{name}", _manual)]
     front = {"routes": routes, "middleware": [Middleware(Gate, rates)]}
     return App(_tabs(store, host, rates), _options(store.home), front)
 
@@ -58,7 +68,11 @@ def _tabs(store: Store, host: EngineHost | None, rates: Rates) -> Any:
     from .tabs.probe import ProbeTab
 
     with gr.Blocks(title="graftlab", analytics_enabled=False) as page:
-        gr.HTML(html_template="<h1>graftlab</h1>", elem_classes="unseen")
+        gr.HTML(
+            html_template=read_asset("shared/masthead.html"),
+            js_on_load=None,
+            apply_default_css=False,
+        )
         with gr.Tabs():
             if host:
                 shared = host, store.home, ModelQueue(), rates
@@ -70,7 +84,7 @@ def _tabs(store: Store, host: EngineHost | None, rates: Rates) -> Any:
                 with gr.Tab(name.title()):
                     gr.HTML(
                         html_template=f'<div id="{name}"></div>',
-                        js_on_load=read_asset("study_tab.js"),
+                        js_on_load=mount_script(name),
                         apply_default_css=False,
                     )
     page.queue(max_size=PLACES)
@@ -88,8 +102,8 @@ def _options(home: Path) -> dict[str, Any]:
     darker = {f"button_primary_background_{fill}": "*primary_700" for fill in fills}
     return {
         "theme": themes.Default(font=[font, "system-ui", "sans-serif"]).set(**darker),
-        "head": '<link rel="stylesheet" href="page/study.css">',
-        "favicon_path": str(ASSETS / "study_icon.svg"),
+        "head": "".join(f'<link rel="stylesheet" href="page/{name}.css">' for name in _STYLES),
+        "favicon_path": str(ASSETS / "shared/icon.svg"),
         "footer_links": [],
         # Each of these would show a visitor something of others', or keep what they send.
         "run_history": False,
@@ -104,12 +118,24 @@ def _options(home: Path) -> dict[str, Any]:
 
 
 async def _rating_page(_: Request) -> Response:
-    return HTMLResponse(read_asset("rate.html"), headers=_RATING_PAGE_HEADERS)
+    return HTMLResponse(read_asset("annotate/invited.html"), headers=_PAGE_HEADERS)
+
+
+async def _manual(request: Request) -> Response:
+    page = manual_page(request.path_params["name"], read_asset("manual/page.html"))
+    if page is None:
+        return Response("The manual has no such page.", 404, media_type="text/plain")
+    return HTMLResponse(page, headers=_PAGE_HEADERS)
+
+
+@cache
+def _asset_names() -> set[str]:
+    return {path.relative_to(ASSETS).as_posix() for path in ASSETS.rglob("*.*")}
 
 
 async def _asset(request: Request) -> Response:
     name = request.path_params["name"]
     media_type = _MEDIA_TYPES.get(Path(name).suffix)
-    if not media_type or name not in {path.name for path in ASSETS.iterdir()}:
+    if not media_type or name not in _asset_names():
         return Response(status_code=404)
     return Response(read_asset(name), headers={"Cache-Control": "no-cache"}, media_type=media_type)

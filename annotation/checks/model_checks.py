@@ -12,7 +12,8 @@ from ...engine.canvas.notation import Canvas
 from . import prose
 from .text_checks import Values, after_anchors
 
-_RECOGNISED = {"style": ["style"], "discourse": ["move", "bare_move"]}
+# The recognisers' tasks for each kind of anchor. The first says whether it was followed.
+RECOGNISED = {"style": ["style"], "discourse": ["move", "bare_move"]}
 
 
 class Scorers(Protocol):
@@ -41,7 +42,7 @@ class ModelChecks:
     def _recognised(self, canvas: Canvas, segments: Sequence[Segment]) -> Values:
         found: dict[str, list[bool]] = {}
         for anchor, passage in after_anchors(canvas, segments):
-            for task in _RECOGNISED[anchor.kind] if anchor.name else ():
+            for task in RECOGNISED[anchor.kind] if anchor.name else ():
                 named = self.recogniser(task).name(passage)
                 found.setdefault(task, []).append(named == anchor.name)
         return {task: fmean(hits) for task, hits in found.items()}

@@ -43,6 +43,21 @@ def sentences(text: str) -> list[Span]:
     return [sentence.span() for sentence in _SENTENCE.finditer(text)]
 
 
+def find_phrase(text: str, phrase: str) -> list[Span]:
+    """Each place that has its whole words in order, whatever the case and punctuation."""
+    folded, wanted = text.casefold(), words(phrase)
+    spans = []
+    if not (wanted and phrase.isascii()):  # Some scripts have no spaces between their words.
+        spans = [found.span() for found in re.finditer(re.escape(phrase.casefold()), folded)]
+    if wanted and not spans:
+        found = list(WORD.finditer(folded.replace("’", "'")))
+        runs = (found[i : i + len(wanted)] for i, word in enumerate(found) if word[0] == wanted[0])
+        spans = [(r[0].start(), r[-1].end()) for r in runs if [word[0] for word in r] == wanted]
+    # Folding makes two characters of some, such as ß.
+    origins = [i for i, character in enumerate(text) for _ in character.casefold()]
+    return [(origins[start], origins[end - 1] + 1) for start, end in spans]
+
+
 def written(segments: Iterable[Segment]) -> str:
     return "\n".join(segment.text for segment in segments if segment.kind == "generated")
 

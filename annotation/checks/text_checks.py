@@ -25,8 +25,8 @@ def text_checks(canvas: Canvas, segments: Sequence[Segment]) -> Values:
         "repetition": _repeated_trigrams(visible_text(segments)),
         "truncated": not _FINISHED.search(visible_text(segments)),
     }
-    if held := _phrases_held(canvas, segments):
-        values["phrases"] = all(held)
+    if asked := [absent for absent in missing_phrases(canvas, segments) if absent is not None]:
+        values["phrases"] = not any(asked)
     return {name: float(value) for name, value in values.items()}
 
 
@@ -39,32 +39,27 @@ def after_anchors(canvas: Canvas, segments: Sequence[Segment]) -> list[tuple[Anc
     return [(anchor, prose.without_echo(passage, anchor)) for anchor, passage in pairs]
 
 
+def missing_phrases(canvas: Canvas, segments: Sequence[Segment]) -> list[list[str] | None]:
+    """For each anchor, the phrases or literal text that the answer lacks. None if it names none."""
+    places = [i for i, segment in enumerate(segments) if segment.kind == "anchor"]
+    if len(places) != len(canvas.anchors):
+        places = [0] * len(canvas.anchors)
+    missing: list[list[str] | None] = []
+    for anchor, place in zip(canvas.anchors, places, strict=True):
+        if anchor.kind == "include":
+            after = prose.without_echo(prose.written(segments[place:]), anchor)
+            missing.append([p for p in anchor.phrases if not prose.find_phrase(after, p)])
+        elif anchor.kind == "literal":
+            missing.append([] if anchor.text.strip() in visible_text(segments) else [anchor.text])
+        else:
+            missing.append(None)
+    return missing
+
+
 def _echoes(text: str, anchor: Anchor) -> bool:
     if anchor.kind == "include":
         return bool(prose.include_echo(anchor).search(text))
     return anchor.hidden and bool(prose.directive_echoes(text, anchor))
-
-
-def _phrases_held(canvas: Canvas, segments: Sequence[Segment]) -> list[bool]:
-    places = [i for i, segment in enumerate(segments) if segment.kind == "anchor"]
-    if len(places) != len(canvas.anchors):
-        places = [0] * len(canvas.anchors)
-    held = []
-    for anchor, place in zip(canvas.anchors, places, strict=True):
-        if anchor.kind == "include":
-            after = prose.without_echo(prose.written(segments[place:]), anchor)
-            held += [_holds(after, phrase) for phrase in anchor.phrases]
-        elif anchor.kind == "literal":
-            held.append(anchor.text.strip() in visible_text(segments))
-    return held
-
-
-def _holds(text: str, phrase: str) -> bool:
-    """Whole words in order, whatever the case and punctuation."""
-    wanted = " ".join(prose.words(phrase))
-    if not wanted or (not phrase.isascii() and phrase.casefold() in text.casefold()):
-        return phrase.casefold() in text.casefold()
-    return f" {wanted} " in f" {' '.join(prose.words(text))} "
 
 
 def _repeated_trigrams(text: str) -> float:

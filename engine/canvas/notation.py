@@ -1,7 +1,9 @@
 """The canvas notation: `{24}<literal>Bees dance.</literal>{24}`."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import Literal, cast, get_args
 
 from ..common.errors import InputError
@@ -19,11 +21,14 @@ LEVELS: dict[AnchorKind, Level] = {
 MAX_CHARACTERS = 20_000
 
 _KINDS = "|".join(get_args(AnchorKind))
+_TAG_START = rf"</?(?:{_KINDS})(?![\w-])"
 _SYNTAX = re.compile(
-    rf"(?P<brace>\{{\{{)|\{{\s*(?P<gap>[0-9]+)\s*\}}|(?P<bad_gap>\{{)"
-    rf"|<(?P<open>{_KINDS})>|</(?P<close>{_KINDS})>|(?P<bad_tag></?(?:{_KINDS})(?![\w-]))",
+    rf"(?P<escape>\{{\{{|\{{<\}})|\{{\s*(?P<gap>[0-9]+)\s*\}}|(?P<bad_gap>\{{)"
+    rf"|<(?P<open>{_KINDS})>|</(?P<close>{_KINDS})>|(?P<bad_tag>{_TAG_START})",
     re.IGNORECASE | re.ASCII,
 )
+_NEEDS_ESCAPE = re.compile(rf"(?={_TAG_START})<", re.IGNORECASE | re.ASCII)
+_LIKE_A_TAG = re.compile(r"<\s*/?\s*([A-Za-z][\w-]{0,30})\s*>")
 
 
 class CanvasError(InputError):
@@ -89,6 +94,10 @@ class Anchor:
         return [phrase.strip() for phrase in self.text.split("|") if phrase.strip()]
 
     @property
+    def is_empty(self) -> bool:
+        return not (self.phrases if self.kind == "include" else self.text.strip())
+
+    @property
     def _inventory(self) -> dict[str, str]:
         return {"style": STYLES, "discourse": MOVES}.get(self.kind, {})
 
@@ -124,29 +133,37 @@ class Canvas:
 
 def parse_canvas(notation: str) -> Canvas:
     """Read the notation, or raise an error that points at the character at fault."""
-    check_text(notation, "canvas")
-    parts: list[Part] = []
-    position = 0
-    while match := _SYNTAX.search(notation, position):
-        _add_fixed(parts, notation[position : match.start()])
-        position = match.end()
-        if match["brace"]:
-            _add_fixed(parts, "{")
-        elif match["gap"]:
-            if len(match["gap"]) > 9:
-                raise CanvasError("this gap is far too long. Shorten it.", notation, match.start())
-            parts.append(Gap(int(match["gap"])))
-        elif match["open"]:
-            anchor, position = _read_anchor(notation, match)
-            parts.append(anchor)
-        else:
-            raise CanvasError(_explain(match), notation, match.start())
-    _add_fixed(parts, notation[position:])
-    canvas = Canvas(tuple(parts))
+    for part, position in _scan(notation):
+        if isinstance(part, Anchor) and part.is_empty:
+            reason = f"the <{part.kind}> anchor is empty. Give it some text, or remove it."
+            raise CanvasError(reason, notation, position)
+    canvas = Canvas(read_parts(notation))
     if not any(gap.tokens for gap in canvas.gaps):
         reason = "there is no gap for the model to write in. Add one, such as {24}."
         raise CanvasError(reason, notation, len(notation))
     return canvas
+
+
+def read_parts(notation: str) -> tuple[Part, ...]:
+    """The parts of a canvas that is still being written: it may lack a gap, or an anchor's text."""
+    parts: list[Part] = []
+    for part, _ in _scan(notation):
+        if isinstance(part, Fixed) and parts and isinstance(parts[-1], Fixed):
+            parts[-1] = Fixed(parts[-1].text + part.text)
+        elif part != Fixed(""):
+            parts.append(part)
+    return tuple(parts)
+
+
+def stray_tag_warning(notation: str) -> str | None:
+    """About the first stretch of fixed text that looks like a tag, as a misspelt anchor does."""
+    for part, _ in _scan(notation):
+        if isinstance(part, Fixed) and (tag := _LIKE_A_TAG.search(part.text)):
+            close = get_close_matches(tag[1].lower(), get_args(AnchorKind), 1)
+            tags = ", ".join(f"<{kind}>" for kind in get_args(AnchorKind))
+            advice = f"Did you mean <{close[0]}>?" if close else f"The anchors are {tags}."
+            return f"{tag[0]} is not an anchor, so it counts as fixed text. {advice}"
+    return None
 
 
 def check_text(text: str, name: str) -> None:
@@ -164,17 +181,34 @@ def check_text(text: str, name: str) -> None:
         )
 
 
+def _scan(notation: str) -> Iterator[tuple[Part, int]]:
+    """Each part with its first character. Fixed text comes in pieces, cut at its escapes."""
+    check_text(notation, "canvas")
+    position = 0
+    while match := _SYNTAX.search(notation, position):
+        yield Fixed(notation[position : match.start()]), position
+        position = match.end()
+        if match["escape"]:
+            yield Fixed(match["escape"][1]), match.start()
+        elif match["gap"]:
+            if len(match["gap"]) > 9:
+                raise CanvasError("this gap is far too long. Shorten it.", notation, match.start())
+            yield Gap(int(match["gap"])), match.start()
+        elif match["open"]:
+            anchor, position = _read_anchor(notation, match)
+            yield anchor, match.start()
+        else:
+            raise CanvasError(_explain(match), notation, match.start())
+    yield Fixed(notation[position:]), position
+
+
 def _read_anchor(notation: str, opening: re.Match[str]) -> tuple[Anchor, int]:
     kind = cast(AnchorKind, opening["open"].lower())
     closing = re.compile(f"</{kind}>", re.IGNORECASE | re.ASCII).search(notation, opening.end())
     if not closing:
         reason = f"<{kind}> is never closed. Add </{kind}> after the anchor's text."
         raise CanvasError(reason, notation, opening.start())
-    anchor = Anchor(kind, notation[opening.end() : closing.start()])
-    if not anchor.text.strip() or (kind == "include" and not anchor.phrases):
-        reason = f"the <{kind}> anchor is empty. Give it some text, or remove it."
-        raise CanvasError(reason, notation, opening.start())
-    return anchor, closing.end()
+    return Anchor(kind, notation[opening.end() : closing.start()]), closing.end()
 
 
 def _explain(match: re.Match[str]) -> str:
@@ -185,16 +219,9 @@ def _explain(match: re.Match[str]) -> str:
     return "a gap is a whole number in braces, such as {24}. For a plain brace, write {{."
 
 
-def _add_fixed(parts: list[Part], text: str) -> None:
-    if parts and isinstance(parts[-1], Fixed):
-        parts[-1] = Fixed(parts[-1].text + text)
-    elif text:
-        parts.append(Fixed(text))
-
-
 def _write(part: Part) -> str:
     if isinstance(part, Gap):
         return f"{{{part.tokens}}}"
     if isinstance(part, Fixed):
-        return part.text.replace("{", "{{")
+        return _NEEDS_ESCAPE.sub("{<}", part.text.replace("{", "{{"))
     return f"<{part.kind}>{part.text}</{part.kind}>"

@@ -17,7 +17,7 @@ MAX_BYTES = 2**20
 
 _PAGES = re.compile(
     r"/(rate|config/?|theme\.css|favicon\.ico|manifest\.json|robots\.txt"
-    r"|(page|assets|static|svelte)/.+"
+    r"|(page|manual|assets|static|svelte)/.+"
     r"|gradio_api/(info/?|app_id/?|startup-events|queue/data|heartbeat/[^/]+))?"
 )
 _TAB_CALLS = re.compile(r"/gradio_api/(queue/join|component_server|cancel)/?")

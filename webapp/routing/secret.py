@@ -5,6 +5,7 @@ import secrets
 from pathlib import Path
 
 from ...engine.common.errors import InputError
+from ...engine.common.textfiles import decode_text
 
 VARIABLE = "GRAFTLAB_ADMIN_SECRET"
 FILE = "admin-secret"
@@ -17,7 +18,7 @@ def admin_secret(home: Path) -> tuple[str, str]:
     else:
         path = home / FILE
         path.touch(mode=0o600)
-        if not (secret := path.read_text("utf-8-sig", errors="replace").strip()):
+        if not (secret := decode_text(path.read_bytes(), path)[0].strip()):
             path.write_text(f"{(secret := secrets.token_urlsafe(24))}\n")
         place, advice = str(path), "Delete it to get a new one."
     if len(secret) < 12 or not (secret.isascii() and secret.isprintable()):

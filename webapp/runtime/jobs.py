@@ -11,7 +11,8 @@ from ...annotation.storage.store import Store
 from ...annotation.study.generating import generate_outputs, study_engine
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import starters_for
-from ...engine.systems import EngineSpec, OpenedSystem, SystemSpec, opener
+from ...engine.system_specs import EngineSpec, OpenedSystem, SystemSpec
+from ...engine.systems import load_engine, opener
 from .engine_host import EngineHost
 from .hosting import on_zero_gpu
 
@@ -72,7 +73,11 @@ class GenerationJobs:
         running = EngineSpec.from_provenance(self.host.status())
         if not (running and began.model) or began.or_else(running) == running:
             return engine
-        return began.load() if began.model == running.model or starters_for(began.model) else engine
+        return (
+            load_engine(began)
+            if began.model == running.model or starters_for(began.model)
+            else engine
+        )
 
     def _generate(self, study: str) -> None:
         open_system = opener(lambda: self._engine_for(study), self.store.home)

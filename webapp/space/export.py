@@ -20,6 +20,7 @@ from ...engine.model.adapter_names import (
     same_model,
 )
 from ...engine.model.families import DEFAULT_MODEL, SMALL_MODEL
+from ..routing.manual import MANUAL
 from ..tabs.page_assets import read_asset
 from .requirements import pinned_requirements
 
@@ -53,6 +54,7 @@ def write_space(folder: Path, plan: SpacePlan, home: Path) -> None:
             source = Path(import_module(f"graftlab{suffix}").__path__[0])
             target = staging / "graftlab" / suffix.removeprefix(".")
             shutil.copytree(source, target, ignore=_LEFT_OUT, dirs_exist_ok=True)
+        shutil.copytree(MANUAL, staging / "graftlab" / "docs", ignore=_LEFT_OUT, dirs_exist_ok=True)
         if adapter.folder and adapter.name not in BUILT_IN_NAMES:
             plan = replace(plan, adapter=f"adapters/{adapter.short_name}")
             (copy := staging / "adapters" / adapter.short_name).mkdir(parents=True)

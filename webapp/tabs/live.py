@@ -16,20 +16,20 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 from pydantic import BaseModel, Field, ValidationError
 
-from ...annotation.rounds import adapter_hash, same_model
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import MAX_CHARACTERS, CanvasError, parse_canvas
 from ...engine.common.errors import InputError
-from ...engine.model.families import DEFAULT_MODEL, GPU_MODEL
+from ...engine.model.adapter_names import adapters_for, find_adapter, starters_for, vanilla_adapter
+from ...engine.model.families import GPU_MODEL
 from ...engine.model.sampler import Sampler
 from ..routing.api import first_fault
 from ..routing.rates import RUNS, Rates, visitor_of
 from ..runtime.engine_host import EngineHost
 from ..runtime.heap import trim_heap
 from ..runtime.hosting import with_gpu
-from ..runtime.model_choice import adapters_for, gpu_has_room, training_commands
+from ..runtime.model_choice import gpu_has_room, training_commands
 from ..runtime.model_queue import ModelQueue
-from .page_assets import read_asset
+from .page_assets import mount_script, read_asset
 
 if TYPE_CHECKING:
     from ...engine.engine import Snapshot
@@ -39,6 +39,10 @@ Update = dict[str, Any]
 _SHORTEST_PAUSE, _CELLS_A_SECOND = 0.08, 1500
 # A waiting run says so this often, which is also when a closed tab is noticed.
 _WAITING_PAUSE = 0.5
+_PASS_ON = (
+    'watch("value", () => '
+    'document.dispatchEvent(new CustomEvent("graftlab:update", { detail: props.value })));'
+)
 log = logging.getLogger(__name__)
 
 
@@ -69,8 +73,15 @@ class LiveTab(ABC):
             return status
         adapters = self._adapters()
         graft = next((name for name, at in adapters.items() if at == status["adapter"]), None)
-        hashes = {name: adapter_hash(adapter) for name, adapter in adapters.items()}
-        return {**status, "adapter": graft, "adapters": hashes, **self._training_advice(graft)}
+        found = {name: find_adapter(at, self._host.model) for name, at in adapters.items()}
+        return {
+            **status,
+            "adapter": graft,
+            "vanilla": vanilla_adapter(self._host.model),
+            "adapters": {name: adapter.hash for name, adapter in found.items()},
+            "controls": [name for name, adapter in found.items() if adapter.is_control],
+            **self._training_advice(graft),
+        }
 
     def stop_run(self, request: dict[str, Any]) -> dict[str, Any]:
         self._stopped.append(str(request["run"])[:64])
@@ -92,20 +103,18 @@ class LiveTab(ABC):
             failure = "The model failed. The server's log has the cause."
             yield json.dumps({"run": name, "error": failure})
 
-    def mount(
-        self, html: str, styles: Sequence[str], script: str, calls: Sequence[Callable[..., Any]]
-    ) -> None:
-        """The templates are static: typed and generated text is only ever set as textContent."""
+    def mount(self, tab: str, setup: dict[str, Any], calls: Sequence[Callable[..., Any]]) -> None:
+        """The template is static: typed and generated text is only ever set as textContent."""
         page = gr.HTML(
-            html_template=read_asset(html),
-            css_template="".join(map(read_asset, styles)),
-            js_on_load=f"const MAX_CHARACTERS = {MAX_CHARACTERS};\n{script}",
+            json.dumps({**setup, "max_characters": MAX_CHARACTERS}),
+            html_template=read_asset(f"{tab}/page.html"),
+            js_on_load=mount_script(tab),
             apply_default_css=False,
             server_functions=list(map(_as_function, [self.engine_status, self.stop_run, *calls])),
         )
         # Updates go to a component of their own, because an update re-renders its component,
         # which would wipe what the user is typing.
-        channel = gr.HTML("", html_template="", js_on_load=read_asset("live_channel.js"))
+        channel = gr.HTML("", html_template="", js_on_load=_PASS_ON)
         page.start_run(
             self.stream,
             outputs=channel,
@@ -122,6 +131,10 @@ class LiveTab(ABC):
     @abstractmethod
     def _updates(self, run: Run) -> Iterator[Update]:
         """What the page is sent for the run that it asked for."""
+
+    def _afterwards(self, run: Run, last: Update) -> Iterable[Update]:
+        """What follows the model's last update, once the next run may have its turn."""
+        return ()
 
     def _in_turn(self, event: gr.EventData, visitor: str) -> Generator[Update, None, None]:
         self._rates.spend(RUNS, visitor)
@@ -141,10 +154,14 @@ class LiveTab(ABC):
             self._sides(run.sides)
             while not place.turn.wait(_WAITING_PAUSE):
                 yield {"waiting": f"Waiting for a turn. Runs in line: {len(self._line)}."}
+            last: Update = {}
             try:
-                yield from self._work(run)
+                with closing(self._work(run)) as updates:
+                    for last in updates:
+                        yield last
             finally:
                 trim_heap()
+        yield from self._afterwards(run, last)
 
     def _explained_updates(self, run: Run) -> Iterator[Update]:
         """ZeroGPU would pass on only an error's type."""
@@ -154,7 +171,8 @@ class LiveTab(ABC):
             yield explain(error)
 
     def _adapters(self) -> dict[str, str]:
-        adapters = {"none": "none", **adapters_for(self._home, self._host.model)}
+        at_hand = adapters_for(self._home, self._host.model).items()
+        adapters = {"none": "none", **{name: found.name for name, found in at_hand}}
         given = self._host.status().get("adapter")
         if given and given not in adapters.values():
             name = Path(given).resolve().name
@@ -168,14 +186,13 @@ class LiveTab(ABC):
             raise InputError(
                 f"This server has no such adapter. Pick one of: {', '.join(adapters)}."
             )
-        left, right = (
-            adapters.get(name, usual) for name, usual in zip(names, ("none", graft), strict=True)
-        )
+        left = adapters.get(names[0], vanilla_adapter(self._host.model))
+        right = adapters.get(names[1], graft)
         return [left, right] if right else [left]
 
     def _training_advice(self, graft: str | None) -> dict[str, Any]:
         model = self._host.model
-        if graft and same_model(model, DEFAULT_MODEL) and gpu_has_room():
+        if graft and starters_for(model) and gpu_has_room():
             model = GPU_MODEL
         elif graft:
             return {}

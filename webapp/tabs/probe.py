@@ -8,15 +8,11 @@ from typing import Any
 from ...engine.canvas.items import Item
 from ...engine.probe import ALPHAS, check_anchored, point_at, probe_settings
 from .live import LiveTab, Run, Update, paced
-from .page_assets import read_asset
-
-_SCRIPTS = ("live_dom.js", "live_run.js", "probe_plots.js", "probe.js")
 
 
 class ProbeTab(LiveTab):
     def build(self) -> None:
-        script = [f"const ALPHAS = {list(ALPHAS)};", *map(read_asset, _SCRIPTS)]
-        self.mount("probe.html", ["compare.css", "probe.css"], "\n".join(script), [])
+        self.mount("probe", {"alphas": ALPHAS}, [])
 
     def _check(self, run: Run, item: Item) -> None:
         check_anchored(item)

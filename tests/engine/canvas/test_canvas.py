@@ -3,7 +3,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graftlab import InputError
-from graftlab.engine.canvas.notation import Anchor, Canvas, CanvasError, Fixed, Gap, parse_canvas
+from graftlab.engine.canvas.notation import (
+    Anchor,
+    Canvas,
+    CanvasError,
+    Fixed,
+    Gap,
+    parse_canvas,
+    read_parts,
+    stray_tag_warning,
+)
 from graftlab.engine.canvas.styles_and_moves import MOVES, STYLES
 
 
@@ -81,9 +90,9 @@ def test_writing_then_reading_changes_nothing(pairs):
 
 
 @given(
-    st.lists(st.sampled_from(["{", "}", "3", "{3}", "<style>", "</style>", "<", "é", " "])).map(
-        "".join
-    )
+    st.lists(
+        st.sampled_from(["{", "}", "3", "{3}", "<style>", "</style>", "<", "{<}", "é", " "])
+    ).map("".join)
 )
 def test_any_text_is_read_or_explained(notation):
     try:
@@ -92,3 +101,29 @@ def test_any_text_is_read_or_explained(notation):
         assert 0 <= error.position <= len(notation)
     else:
         assert parse_canvas(str(canvas)) == canvas
+
+
+def test_fixed_text_can_hold_a_tag_and_older_canvases_read_as_before():
+    canvas = Canvas((Fixed("a < b, <b> {<} <Style> </literal"), Gap(4)))
+    assert str(canvas) == "a < b, <b> {{<} {<}Style> {<}/literal{4}"
+    assert parse_canvas(str(canvas)) == canvas
+    assert parse_canvas("{4}<literal>{<}</literal>").anchors == [Anchor("literal", "{<}")]
+
+
+def test_an_unfinished_canvas_has_parts():
+    assert read_parts("") == ()
+    assert read_parts("a<style></style>") == (Fixed("a"), Anchor("style", ""))
+
+
+@pytest.mark.parametrize(
+    ("notation", "words"),
+    [
+        ("{4}<stlye>serene</stlye>", "Did you mean <style>?"),
+        ("{4}< literal >a", "Did you mean <literal>?"),
+        ("{4}<move>summary</move>", "<style>, <discourse>"),
+        ("{4}{<}stlye> 1 < 2 > 0 <literal><b></literal>", None),
+    ],
+)
+def test_fixed_text_that_looks_like_a_tag_draws_a_warning(notation, words):
+    warning = stray_tag_warning(notation)
+    assert words in warning if words else warning is None

@@ -1,0 +1,34 @@
+import threading
+
+from checking import CHECKS, SCORERS
+
+from graftlab import InputError
+from graftlab.webapp.runtime.recognition import Recognition
+
+
+def test_the_warm_up_stands_aside_for_a_run_until_an_answer_needs_it():
+    asked, loads = threading.Semaphore(0), []
+    recognition = Recognition(
+        busy=lambda: asked.release() or True, load=lambda: loads.append(1) or SCORERS.embed
+    )
+    recognition.warm_up()
+    assert asked.acquire() and asked.acquire() and loads == []
+    passage = "Suppose that it rained daily."
+    assert recognition.wait()("move", passage) == CHECKS.recogniser("move").name(passage)
+    assert recognition.wait() and loads == [1]
+
+
+def test_without_the_embedder_answers_go_unchecked_until_it_is_back(caplog):
+    online = threading.Event()
+
+    def load():
+        if not online.is_set():
+            raise InputError("It could not be downloaded.")
+        return SCORERS.embed
+
+    recognition = Recognition(lambda: False, load)
+    assert recognition.wait() is None
+    assert "go unchecked. It could not be downloaded." in caplog.text
+    online.set()
+    recognition.warm_up().join()
+    assert recognition.wait()

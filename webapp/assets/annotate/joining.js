@@ -1,0 +1,110 @@
+// How a rater comes and goes: the open link, consent, and the completion code.
+import { call } from "../shared/calls.js";
+import { button, h, oneFieldForm } from "../shared/dom.js";
+import { memory } from "../shared/memory.js";
+
+// Prolific's, Mechanical Turk's and CloudResearch Connect's names for it, and our own.
+const PARTICIPANT_KEYS = ["prolific_pid", "workerid", "participantid", "participant"];
+
+export const card = (title, ...content) => h("section.card.narrow.stack", h("h2", title), content);
+
+// A platform may add its parameters before the # or after the token.
+export function readLink({ search, hash }) {
+  const [, token, rest] = /^#?([^?&]*)(.*)$/s.exec(hash);
+  const given = [search, rest].flatMap((query) => [...new URLSearchParams(query)]);
+  const found = given.find(([key]) => PARTICIPANT_KEYS.includes(key.toLowerCase()));
+  return { token, participant: found?.[1].trim() };
+}
+
+export function consentCard(text, agree, draw) {
+  const decline = () =>
+    draw(
+      card(
+        "You have not joined",
+        h("p", "You can close this page. If a platform sent you here, return the task there."),
+        h(
+          "div.row",
+          button("", "Back", () => draw(consentCard(text, agree, draw))),
+        ),
+      ),
+    );
+  return card(
+    "Before you take part",
+    h("p.own", { dir: "auto" }, text),
+    h("div.row", button(".primary", "I agree", agree), button("", "I do not agree", decline)),
+  );
+}
+
+export function completion(code) {
+  if (!code) return null;
+  if (code.startsWith("https://"))
+    return h(
+      "p",
+      h("a", { href: code, target: "_top", rel: "noreferrer" }, "Return to your platform to finish"),
+    );
+  const input = h("input.code", { readOnly: true, value: code, onfocus: () => input.select() });
+  return h("label.field", "Your completion code. Copy it into your platform.", input);
+}
+
+// Nothing is stored before the rater agrees. A participant who comes back is not asked again.
+export async function joinStage(page, { token, participant }, { draw, guarded, useToken }) {
+  const join = (fields) => call("rate/join", token, fields, { seconds: 20 });
+  const earlier = memory(`joined-${token}`);
+  const known = earlier.get();
+  const goOn =
+    known &&
+    h(
+      "div.row",
+      button(
+        ".primary",
+        `Continue as ${known.name}`,
+        guarded(() => useToken(known.token)),
+      ),
+    );
+
+  async function asParticipant(consent) {
+    try {
+      const personal = await join({ participant, consent });
+      if (personal) await useToken(personal);
+      else
+        draw(
+          consentCard(
+            page.consent,
+            guarded(() => asParticipant(true)),
+            draw,
+          ),
+        );
+    } catch (error) {
+      const again = h(
+        "div.row",
+        button(
+          "",
+          "Try again",
+          guarded(() => asParticipant(consent)),
+        ),
+      );
+      draw(card("You cannot join", h("p", error.message), !error.refused && again));
+    }
+  }
+
+  function askName() {
+    const byName = guarded(async (name) => {
+      const personal = await join({ typed_name: name, consent: Boolean(page.consent) });
+      if (!personal) return location.reload(); // a consent text has been added meanwhile
+      earlier.set({ name, token: personal });
+      await useToken(personal);
+    });
+    const advice = "The next page's address is your own link. Bookmark it to go on later.";
+    const form = oneFieldForm("Your name", { maxLength: 80 }, "Join", byName);
+    draw(card("Join this study", goOn, h("p", known ? "Or join as someone else." : advice), form));
+  }
+
+  if (participant !== undefined) await asParticipant(false);
+  else if (page.closed) draw(card("This study has closed", goOn));
+  else if (!page.consent) askName();
+  else {
+    const asking = consentCard(page.consent, guarded(askName), draw);
+    if (goOn) asking.firstChild.after(goOn);
+    draw(asking);
+  }
+}

@@ -1,4 +1,0 @@
-watch("value", () => {
-  const detail = JSON.parse(props.value || "{}");
-  document.dispatchEvent(new CustomEvent("graftlab:update", { detail }));
-});
