@@ -16,7 +16,8 @@ from .canvas.generation import Generation, Request
 from .common.errors import InputError
 from .common.processes import process_count
 from .model.devices import use_own_gpu
-from .systems import EngineSpec, LocalSpec, OpenedSystem, Opener, SystemSpec, opener
+from .system_specs import EngineSpec, LocalSpec, OpenedSystem, Opener, SystemSpec
+from .systems import load_engine, opener
 
 _PATIENCE = timedelta(days=1)  # a process may wait for another's download
 
@@ -80,7 +81,7 @@ def spread(open_system: Opener, engine: EngineSpec) -> Opener:
 
 def assist() -> None:
     """Answer the main process's jobs until it has no more."""
-    opener_for = cache(lambda engine: opener(engine.load, None))
+    opener_for = cache(lambda engine: opener(lambda: load_engine(engine), None))
     while True:
         received: list[Any] = [None]
         dist.broadcast_object_list(received)

@@ -18,7 +18,7 @@ from ..annotation.experiments.results import ResultPoint, Results, point_table
 from ..annotation.experiments.running import FOLDER, Backend
 from ..engine.common.errors import InputError
 from ..engine.common.hashing import content_hash
-from ..engine.systems import ChatSpec
+from ..engine.system_specs import ChatSpec
 
 # A metric's name, then the harness's figure for it and each document's value, if it is their mean.
 Scored = dict[str, tuple[float, dict[str, np.ndarray]]]

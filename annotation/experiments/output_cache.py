@@ -12,7 +12,7 @@ from tqdm import tqdm
 from ...engine.canvas.generation import Generation, Request, Segment
 from ...engine.common.hashing import content_hash
 from ...engine.remote.reply_cache import Reply, ReplyCache
-from ...engine.systems import OpenedSystem
+from ...engine.system_specs import OpenedSystem
 
 # Enough to batch rows of like length, and little to lose to a kill.
 _CHUNK = 32

@@ -15,7 +15,7 @@ from ...engine.canvas.items import Item
 from ...engine.common.hashing import content_hash
 from ...engine.remote.budget import Budget
 from ...engine.remote.transport import Endpoint
-from ...engine.systems import (
+from ...engine.system_specs import (
     EngineSpec,
     LocalSpec,
     OpenedSystem,

@@ -9,7 +9,7 @@ from sqlmodel import Session, col, select
 
 from ...engine.canvas.items import Item
 from ...engine.common.errors import InputError
-from ...engine.systems import Opener, checked_requests
+from ...engine.system_specs import Opener, checked_requests
 from ..storage.rows import insert_rows
 from ..storage.schema import Output, Pair, Role, Study, StudyItem, System
 from ..storage.store import Store

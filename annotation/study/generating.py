@@ -14,7 +14,14 @@ from ...engine.common.errors import InputError
 from ...engine.common.processes import process_count
 from ...engine.model.adapter_names import implied_model
 from ...engine.model.sampler import Sampler
-from ...engine.systems import EngineSpec, LocalSpec, OpenedSystem, Opener, SystemSpec, from_recipe
+from ...engine.system_specs import (
+    EngineSpec,
+    LocalSpec,
+    OpenedSystem,
+    Opener,
+    SystemSpec,
+    from_recipe,
+)
 from ..storage.rows import insert_rows
 from ..storage.schema import Output, Study, StudyItem, System
 from ..storage.store import Store

@@ -10,7 +10,7 @@ from sqlalchemy import select as select_columns
 from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
-from ...engine.systems import describe_system
+from ...engine.system_specs import describe_system
 from ..judge_ratings import judge_ratings
 from ..records import (
     JudgementRecord,

@@ -18,7 +18,7 @@ from ...engine.model.adapter_names import (
     describe_adapter,
     vanilla_adapter,
 )
-from ...engine.systems import SystemSpec, to_recipe
+from ...engine.system_specs import SystemSpec, to_recipe
 from .. import rounds
 from ..records import StudyKind
 from ..storage.schema import Purpose

@@ -18,7 +18,7 @@ from ...engine.model.adapter_names import (
 from ...engine.model.families import DEFAULT_MODEL
 from ...engine.model.sampler import read_value
 from ...engine.remote.chat import TEXT_OPTIONS, ChatSystem
-from ...engine.systems import ChatSpec, LocalSpec, SystemSpec, from_recipe
+from ...engine.system_specs import ChatSpec, LocalSpec, SystemSpec, from_recipe
 from ..storage.schema import Purpose
 from .answers import Answer
 

@@ -122,7 +122,7 @@ def find_adapter(name: str | Path | None, model: str, home: Path | None = None) 
     return own
 
 
-def implied_model(names: Iterable[str | None], home: Path | None = None) -> str | None:
+def implied_model(names: Iterable[str | Path | None], home: Path | None = None) -> str | None:
     """The backbone of the first of these adapters that can be on only one."""
     for name in names:
         if name == CONTROL:

@@ -116,7 +116,7 @@ def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
 
 def _backend(arguments: argparse.Namespace) -> "Backend":
     from graftlab.annotation.experiments.running import Backend
-    from graftlab.engine.systems import opener
+    from graftlab.engine.systems import load_engine, opener
 
     def span_loss(system: Any, item: Any) -> float | None:
         from graftlab.train.losses.span_loss import span_loss
@@ -124,5 +124,5 @@ def _backend(arguments: argparse.Namespace) -> "Backend":
         return span_loss(system, item)
 
     # An engine loads on first use, by which time the last one has been dropped.
-    opener_for = lru_cache(1)(lambda engine: opener(engine.load, arguments.home))
+    opener_for = lru_cache(1)(lambda engine: opener(lambda: load_engine(engine), arguments.home))
     return Backend(opener_for, span_loss, engine_spec(arguments))

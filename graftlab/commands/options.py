@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from graftlab.engine.model.sampler import read_value
 
 if TYPE_CHECKING:
-    from graftlab.engine.systems import EngineSpec
+    from graftlab.engine.system_specs import EngineSpec
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -40,7 +40,7 @@ def add_dtype(parser: argparse.ArgumentParser) -> None:
 
 
 def engine_spec(arguments: argparse.Namespace) -> "EngineSpec":
-    from graftlab.engine.systems import EngineSpec
+    from graftlab.engine.system_specs import EngineSpec
 
     return EngineSpec(arguments.model, arguments.quantization, arguments.dtype)
 

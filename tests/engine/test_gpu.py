@@ -55,9 +55,7 @@ def test_waits_for_the_gpu_do_not_grow_with_the_tokens_of_a_step(model):
 
 def test_the_engine_outlives_a_full_gpu(model):
     engine = Engine.load(model)
-    grab = engine._backbone.model.register_forward_hook(
-        lambda *_: torch.empty(2**46, device="cuda")
-    )
+    grab = engine.backbone.model.register_forward_hook(lambda *_: torch.empty(2**46, device="cuda"))
     with grab, pytest.raises(InputError, match="GPU ran out of memory"):
         engine.generate("w1", CANVAS)
     assert "w7 w8" in engine.generate("w1", CANVAS).text

@@ -19,6 +19,7 @@ from studying import make_study
 from graftlab.annotation.copies.backups import back_up
 from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
+from graftlab.engine.model.families import SMALL_MODEL
 
 ROOT = Path(__file__).resolve().parents[2]
 FOLDERS = ("graftlab", "engine", "annotation", "train", "webapp", "docs")
@@ -62,8 +63,10 @@ def test_the_wheel_has_every_file_and_works_with_the_starter(tmp_path):
     assert where.startswith(str(tmp_path / "environment"))
     graftlab = python.with_name("graftlab")
     asking = ["--prompt", REQUEST[0], "--canvas", REQUEST[1], "--adapter", "starter", "--json"]
-    alone = json.loads(run(graftlab, "generate", *asking, cwd=tmp_path))["text"]
-    with running([graftlab, "serve", "--port", "0", "--no-browser"], cwd=tmp_path) as (_, client):
+    small = ["--model", SMALL_MODEL]
+    alone = json.loads(run(graftlab, "generate", *asking, *small, cwd=tmp_path))["text"]
+    serve = [graftlab, "serve", "--port", "0", "--no-browser", *small]
+    with running(serve, cwd=tmp_path) as (_, client):
         vanilla, graft = answers(client)
     assert vanilla != graft == alone
 
@@ -80,7 +83,7 @@ def test_a_space_that_is_wiped_has_every_rating_and_rates_without_a_gpu(tmp_path
 
     def start(**more):
         shutil.rmtree(tmp_path / "space", ignore_errors=True)
-        assert main(["space", str(tmp_path / "space")]) == 0
+        assert main(["space", str(tmp_path / "space"), "--model", SMALL_MODEL]) == 0
         settings = {"SPACE_ID": "lab/test", "GRADIO_SERVER_NAME": "127.0.0.1"}
         settings |= {"GRADIO_SERVER_PORT": "0", "GRAFTLAB_ADMIN_SECRET": SECRET}
         settings |= {"GRAFTLAB_SNAPSHOTS": str(bucket), **more}
@@ -122,6 +125,7 @@ def test_a_space_s_folder_has_its_round_and_nothing_else_of_the_home(tmp_path):
         *("adapter_config.json", "adapter_model.safetensors", "training.json")
     }
     assert not list(space.rglob("*.db"))
+    assert (space / "graftlab" / "docs" / "compare.md").is_file()
     assert "--adapter=adapters/round-1" in (space / "app.py").read_text()
     card = yaml.safe_load((space / "README.md").read_text("utf-8").split("---")[1])
     pins = dict(line.split("==") for line in (space / "requirements.txt").read_text().split())

@@ -25,7 +25,7 @@ def model(tiny_engine):
 
 
 def test_a_likelihood_is_the_elbo(model, tiny_engine):
-    vocabulary = tiny_engine._backbone.vocabulary
+    vocabulary = tiny_engine.backbone.vocabulary
     before = [vocabulary.tokenizer.cls_token_id, *vocabulary.encode("The sky is")]
 
     def exact(target):

@@ -13,7 +13,8 @@ from ...engine.canvas.notation import Canvas, Fixed, Gap, parse_canvas
 from ...engine.model.canvas_tokens import lay_out
 from ...engine.model.detokenize import to_segments
 from ...engine.model.vocabulary import Vocabulary
-from ...engine.systems import EngineSpec, answer_items, load_system
+from ...engine.system_specs import EngineSpec
+from ...engine.systems import answer_items, load_system
 from ..losses.examples import to_example
 from .builder import canvas_of, fill_sizes
 from .cuts import Cut

@@ -25,7 +25,7 @@ from graftlab.engine.common.textfiles import read_text
 
 if TYPE_CHECKING:
     from graftlab.annotation.storage.store import Store
-    from graftlab.engine.systems import EngineSpec, Opener
+    from graftlab.engine.system_specs import EngineSpec, Opener
 
 log = logging.getLogger(__name__)
 
@@ -102,7 +102,7 @@ def _create(arguments: Namespace) -> None:
     from graftlab.annotation.study.creation import create_study
     from graftlab.annotation.study.planning import against_parent, plan_study
     from graftlab.annotation.study.saved_items import saved_items
-    from graftlab.engine.systems import EngineSpec
+    from graftlab.engine.system_specs import EngineSpec
 
     systems = arguments.system
     if arguments.round is not False:
@@ -154,10 +154,10 @@ def _in_main_process(action: Callable[[Namespace], None], arguments: Namespace) 
 
 
 def _opener(arguments: Namespace, of_study: "EngineSpec") -> "Opener":
-    from graftlab.engine.systems import opener
+    from graftlab.engine.systems import load_engine, opener
 
     engine = engine_spec(arguments).or_else(of_study)
-    open_system = opener(engine.load, arguments.home)
+    open_system = opener(lambda: load_engine(engine), arguments.home)
     if process_count() == 1:
         return open_system
     from graftlab.engine.distributed import spread

@@ -83,11 +83,19 @@ def test_a_version_1_database_still_opens(tmp_path, chance):
     [rating] = load_records(tmp_path).ratings
     assert (rating.pair.level, rating.conflict, rating.choice) == ("L2", (1, 2, 3), "tie")
     assert rating.first_scores == (0, 1, 2, 3, 4, 5, 6, 7, 0, 1)
-    assert (schema_version(tmp_path / "graftlab.db"), rating.pair.sample) == (3, "random")
+    assert (schema_version(tmp_path / "graftlab.db"), rating.pair.sample) == (
+        SCHEMA_VERSION,
+        "random",
+    )
     assert [schema_version(copy) for copy in tmp_path.glob("backups/*.db")] == [1]
     with Store(tmp_path) as store:
         assert [(r.label, r.name) for r in rows_of(store, Rater)] == [("rater-1", "Ann")]
-        assert rows_of(store, Event)[0].action == "Included rater-1"
+        event = rows_of(store, Event)[0]
+        assert (event.action, event.kind, event.subject) == (
+            "Included rater-1",
+            "included",
+            "rater-1",
+        )
         assert len(rate(store, *raters.invite(store, None, unnamed=1).values(), chance)) == 1
 
 
@@ -210,7 +218,7 @@ def test_a_version_1_export_still_imports(store, rated, tmp_path):
         ("rater", ', "consented_at": null, "erased_at": null', ""),
         ("rater", "rater-2", "Ann"),
         ("event", "rater-2", "Ann"),
-        ("study", '"schema_version": 3', '"schema_version": 1'),
+        ("study", f'"schema_version": {SCHEMA_VERSION}', '"schema_version": 1'),
     ):
         path = tmp_path / f"out/tables/{table}.jsonl"
         assert newer in path.read_text()

@@ -116,7 +116,7 @@ def test_without_a_rewrite_the_backbone_writes_the_rejected_text(build, tmp_path
     assert {pair["level"] for pair in pairs} == {"L1-embed", "L1-include"}
     for pair in pairs:
         front, back = next(item for item in items if item.id == pair["id"]).extra["fills"]
-        size = len(tiny_engine._backbone.vocabulary.encode(back))
+        size = len(tiny_engine.backbone.vocabulary.encode(back))
         withheld = tiny_engine.generate(pair["prompt"], f"{front}{{{size}}}", adapter=None)
         assert pair["rejected_segments"][:2] == pair["chosen_segments"][:2]
         assert pair["chosen_segments"][2]["text"] == back
