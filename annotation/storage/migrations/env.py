@@ -2,5 +2,9 @@
 
 from alembic import context
 
-context.configure(connection=context.config.attributes["connection"], transactional_ddl=True)
+from graftlab.annotation.storage.schema import Stored
+
+connection = context.config.attributes["connection"]
+# The metadata gives each key and index its name.
+context.configure(connection=connection, target_metadata=Stored.metadata, transactional_ddl=True)
 context.run_migrations()

@@ -15,23 +15,16 @@ def upgrade() -> None:
         "judgement",
         sa.Column("id", sa.Integer(), primary_key=True),
         sa.Column("rater_id", sa.Integer(), nullable=False),
-        sa.Column("item_id", sa.Integer(), nullable=False),
-        sa.Column("output_id", sa.Integer(), nullable=True),
+        sa.Column("item_id", sa.Integer(), nullable=False, index=True),
+        sa.Column("output_id", sa.Integer(), nullable=True, index=True),
         sa.Column("run", sa.Integer(), nullable=False),
         sa.Column("scores", sa.JSON(), nullable=True),
         sa.Column("missing", sa.String(), nullable=False),
         sa.Column("comment", sa.String(), nullable=False),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
-        sa.UniqueConstraint(
-            *("rater_id", "item_id", "output_id", "run"),
-            name="uq_judgement_rater_id_item_id_output_id_run",
-        ),
+        sa.UniqueConstraint("rater_id", "item_id", "output_id", "run"),
         *(
-            sa.ForeignKeyConstraint(
-                [f"{table}_id"], [f"{table}.id"], f"fk_judgement_{table}_id", ondelete="CASCADE"
-            )
+            sa.ForeignKeyConstraint([f"{table}_id"], [f"{table}.id"], ondelete="CASCADE")
             for table in ("rater", "item", "output")
         ),
     )
-    op.create_index("ix_judgement_item_id", "judgement", ["item_id"])
-    op.create_index("ix_judgement_output_id", "judgement", ["output_id"])
