@@ -7,14 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
-from .records import (
-    Choice,
-    JudgementRecord,
-    PairRecord,
-    RaterRecord,
-    RatingRecord,
-)
-from .votes import MARGIN
+from .records import JudgementRecord, PairRecord, RaterRecord, RatingRecord
+from .votes import favoured
 
 _Means = dict[int | str, tuple[float, ...]]  # by output, or by item for a ConflictScore
 
@@ -39,9 +33,7 @@ def _rating(pair: PairRecord, judge: RaterRecord, means: _Means) -> RatingRecord
         return None
     if len(first) == 1:
         overall = 10 * first[0], 10 * second[0]
-        lead = round(overall[0] - overall[1], 9)
-        choice: Choice = "tie" if abs(lead) < MARGIN else "first" if lead > 0 else "second"
-        return RatingRecord(pair, judge, None, choice, overall=overall)
+        return RatingRecord(pair, judge, None, favoured(overall[0] - overall[1]), overall=overall)
     if pair.level == "L2" and pair.item not in means:
         return None
     return RatingRecord(pair, judge, None, None, first, second, means.get(pair.item))

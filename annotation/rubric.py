@@ -12,6 +12,7 @@ from typing import Any
 
 from ..engine.canvas.notation import Canvas, Level, parse_canvas
 from ..engine.common.errors import InputError
+from .records import StudyKind
 
 DIMENSIONS = {
     "D1": "Local execution",
@@ -56,6 +57,11 @@ def rubric_of(canvas: Canvas) -> tuple[Level, str | None] | None:
         return (canvas.level, None) if canvas.level else None
     moves = {anchor.name for anchor in canvas.anchors}
     return ("L3", moves.pop()) if len(moves) == 1 and None not in moves else None
+
+
+def scored_as(kind: StudyKind, notation: str) -> tuple[Level, str | None] | None:
+    """As `rubric_of`, but a preference study scores nothing."""
+    return rubric_of(parse_canvas(notation)) if kind == "rubric" else None
 
 
 @lru_cache(maxsize=1024)

@@ -34,19 +34,19 @@ def adjusted_scores(rating: RatingRecord, beta: float = CONFLICT_BETA) -> list[d
     return sides
 
 
-def verdict(rating: RatingRecord, margin: float = MARGIN) -> Choice:
+def verdict(rating: RatingRecord) -> Choice:
     """The stated choice. With none, as from a judge, the margin decides."""
-    return rating.choice or _favoured(rating, margin)
+    return rating.choice or _by_totals(rating)
 
 
-def vote(rating: RatingRecord, margin: float = MARGIN) -> Choice | None:
+def vote(rating: RatingRecord) -> Choice | None:
     """The verdict, or None where the rater's own totals favour the other side by the margin."""
-    choice = verdict(rating, margin)
-    contradicted = choice in SIDES and _favoured(rating, margin) not in (choice, "tie")
+    choice = verdict(rating)
+    contradicted = choice in SIDES and _by_totals(rating) not in (choice, "tie")
     return None if contradicted else choice
 
 
-def preferences(ratings: Iterable[RatingRecord], margin: float = MARGIN) -> dict[int, Preference]:
+def preferences(ratings: Iterable[RatingRecord]) -> dict[int, Preference]:
     """Each rated pair's outcome, by the pair's id. Pass only the ratings that should count."""
     by_pair: dict[int, list[RatingRecord]] = defaultdict(list)
     flagged_items = set()
@@ -60,16 +60,18 @@ def preferences(ratings: Iterable[RatingRecord], margin: float = MARGIN) -> dict
             return "flagged"
         if of_pair[0].pair.identical:
             return "identical"
-        leader, count = Counter(vote(rating, margin) for rating in of_pair).most_common(1)[0]
+        leader, count = Counter(vote(rating) for rating in of_pair).most_common(1)[0]
         return leader if leader and count * 2 > len(of_pair) else "no_majority"
 
     return {pair: outcome(of_pair) for pair, of_pair in by_pair.items()}
 
 
-def _favoured(rating: RatingRecord, margin: float) -> Choice:
-    sides = adjusted_scores(rating)
+def favoured(lead: float) -> Choice:
+    """The side that the first output's lead in points favours."""
     # Rounded, so that a lead of exactly the margin is not lost to floating point.
-    lead = round(sides[0]["total"] - sides[1]["total"], 9) if sides else 0
-    if lead == 0 or abs(lead) < margin:
-        return "tie"
-    return "first" if lead > 0 else "second"
+    return "tie" if abs(round(lead, 9)) < MARGIN else "first" if lead > 0 else "second"
+
+
+def _by_totals(rating: RatingRecord) -> Choice:
+    sides = adjusted_scores(rating)
+    return favoured(sides[0]["total"] - sides[1]["total"]) if sides else "tie"

@@ -4,16 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from ..bootstrap import FEW_GROUPS, RESAMPLES
-from ..formats import (
-    ABSENT,
-    Format,
-    Section,
-    bounds,
-    format_sections,
-    number,
-    to_json,
-    with_bounds,
-)
+from ..formats import ABSENT, Format, Section, bounds, format_sections, number, to_json, with_bounds
 from .coefficients import ICC_FORMS
 from .figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
 

@@ -8,14 +8,7 @@ import numpy as np
 
 from ..bootstrap import FEW_GROUPS, interval, resample
 from . import coefficients
-from .alpha import (
-    Metric,
-    alpha,
-    alpha_from_sums,
-    pairable,
-    weighted_alpha,
-    why_undefined,
-)
+from .alpha import Metric, alpha, alpha_from_sums, pairable, weighted_alpha, why_undefined
 
 WINNER = "winner"
 MAX_RATERS_LEFT_OUT = 200

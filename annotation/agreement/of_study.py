@@ -16,15 +16,7 @@ from ..records import Choice, RaterRecord, RatingRecord, StudyRecords
 from ..rubric import OVERALL_SCORE, dimension_scores
 from ..votes import scored_sides, verdict
 from .alpha import Metric
-from .figures import (
-    WINNER,
-    Agreement,
-    Figure,
-    Scores,
-    Trust,
-    measure,
-    numbered,
-)
+from .figures import WINNER, Agreement, Figure, Scores, Trust, measure, numbered
 from .trust import trust
 
 CONFLICT = "ConflictScore"

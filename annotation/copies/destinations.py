@@ -1,6 +1,7 @@
 """Where snapshots are kept: a folder, or a private dataset repository on the Hub.
 
 Either has `current/` for those that no later one contains. No file is ever written over.
+A name is a path inside one, such as `current/20261225-120000-000000.db`.
 """
 
 import os
@@ -9,7 +10,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from ...engine.common.errors import InputError
 from ..storage.schema import now
@@ -28,24 +29,6 @@ def new_name() -> str:
 def is_stamped(name: str) -> bool:
     """Whether a server wrote it. Any other is a backup that someone has brought in."""
     return bool(re.fullmatch(r"(.*/)?\d{8}-\d{6}-\d{6}\.db", name))
-
-
-class Destination(Protocol):
-    """A name is a path inside it, such as `current/20261225-120000-000000.db`."""
-
-    def names(self) -> list[str]: ...
-
-    def fetch(self, name: str, folder: Path) -> Path: ...
-
-    def put(self, file: Path, name: str, replacing: Sequence[str]) -> None: ...
-
-
-def open_destination(given: str) -> Destination:
-    if given.startswith(_HUB):
-        return Repository(given.removeprefix(_HUB).strip("/"))
-    if "://" in given:
-        raise InputError(f"Snapshots go to a folder, or to {_HUB}OWNER/NAME. Mount a bucket.")
-    return Folder(Path(given).expanduser())
 
 
 class Folder:
@@ -131,3 +114,14 @@ class Repository:
                 f"{self} cannot be used ({f'HTTP {status}' if status else type(error).__name__}). "
                 "Check that this private dataset exists, and that HF_TOKEN may write to it."
             ) from error
+
+
+Destination = Folder | Repository
+
+
+def open_destination(given: str) -> Destination:
+    if given.startswith(_HUB):
+        return Repository(given.removeprefix(_HUB).strip("/"))
+    if "://" in given:
+        raise InputError(f"Snapshots go to a folder, or to {_HUB}OWNER/NAME. Mount a bucket.")
+    return Folder(Path(given).expanduser())

@@ -26,7 +26,7 @@ from ..storage.rows import (
 )
 from ..storage.schema import Assignment, Pair, Rater, SavedItem, Study
 from ..storage.store import Store
-from ..study.lifecycle import log_event, study_names
+from ..study.lifecycle import all_studies, log_event, study_names
 from ..study.pair_queue import recount
 
 # The columns that make two rows the same thing, once their references agree.
@@ -68,8 +68,7 @@ def merge(live: Store, other: Store) -> int:
         kept = set(session.exec(select(SavedItem.key)))
         saved = (row for row in select_rows(theirs, SavedItem) if row["key"] not in kept)
         insert_rows(session, SavedItem, saved)
-        ids = theirs.exec(select(Study.id).order_by(col(Study.id))).all()
-        return sum(_merge_study(session, study_rows(theirs, id_)) for id_ in ids)
+        return sum(_merge_study(session, study_rows(theirs, s.id)) for s in all_studies(theirs))
 
 
 def _merge_study(session: Session, theirs: Tables) -> int:
@@ -183,10 +182,8 @@ class _Merger:
                 latest[id_] = row["created_at"]
                 twin["state"] = "rated" if row["choice"] else "skipped"
                 twin["revision"] = row["revision"] = twin["revision"] + 1
-                twin["conflict"], twin["draft"] = (
-                    assignments[row["assignment_id"]]["conflict"],
-                    None,
-                )
+                twin["conflict"] = assignments[row["assignment_id"]]["conflict"]
+                twin["draft"] = None
                 self._update("assignment", id_, twin)
             rows.append(row | {"assignment_id": id_})
         insert_rows(self.session, TABLES["rating"], rows)

@@ -10,22 +10,13 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import func
-from sqlmodel import select
-
 from ...engine.common.errors import InputError
 from ..storage.postgres import VARIABLE, configured_url
+from ..storage.rows import count_rows
 from ..storage.schema import SavedItem, Stored, Study, now
 from ..storage.store import CONTAINED, Store
 from .backups import back_up, check_backup, opened, restore
-from .destinations import (
-    CURRENT,
-    OLDER,
-    UNMERGED,
-    Destination,
-    is_stamped,
-    new_name,
-)
+from .destinations import CURRENT, OLDER, UNMERGED, Destination, is_stamped, new_name
 from .merging import merge
 
 # Between looks for another server's snapshot, whose raters' links fail until it is taken in.
@@ -172,7 +163,7 @@ class Snapshots:
 
     def _count(self, table: type[Stored]) -> int:
         with self._store.read() as session:
-            return session.exec(select(func.count()).select_from(table)).one()
+            return count_rows(session, table)
 
 
 def _in(folder: str, names: list[str]) -> list[str]:

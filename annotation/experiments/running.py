@@ -58,10 +58,8 @@ class Backend:
         if isinstance(system, LocalSpec):
             settings = dict(system.settings)
             precision = [settings.pop(key, getattr(engine, key)) or "none" for key in LOADING]
-            engine, system = (
-                EngineSpec(system.model, *precision),
-                replace(system, settings=settings),
-            )
+            engine = EngineSpec(system.model, *precision)
+            system = replace(system, settings=settings)
         return self.opener_for(engine)(system)
 
 
@@ -81,10 +79,7 @@ def run_studies(
         Store(home, create=True) as store,
         closing(OutputCache(home / FOLDER / "outputs.db")) as cache,
     ):
-        return [
-            _make_study(store, config, plan, _answer(config, plan, cache, backend))
-            for plan in plans
-        ]
+        return [_make_study(store, config, plan, cache, backend) for plan in plans]
 
 
 def judge_studies(
@@ -112,14 +107,6 @@ def _plans(
     ]
 
 
-def _answer(
-    config: ExperimentConfig, plan: StudyPlan, cache: OutputCache, backend: Backend
-) -> dict[str, CachedSystem]:
-    """A system at a time, so that only one precision of the backbone need be in memory."""
-    systems = [system for system in plan.systems if not isinstance(system, ImportedSystem)]
-    return {s.name: _replay(config, plan.items, s, cache, backend) for s in systems}
-
-
 def _replay(
     config: ExperimentConfig,
     items: Sequence[Item],
@@ -141,9 +128,12 @@ def _replay(
 
 
 def _make_study(
-    store: Store, config: ExperimentConfig, plan: StudyPlan, replays: dict[str, CachedSystem]
+    store: Store, config: ExperimentConfig, plan: StudyPlan, cache: OutputCache, backend: Backend
 ) -> str:
     """Its name holds a hash of its content: another adapter or item makes another study."""
+    # A system at a time, so that only one precision of the backbone need be in memory.
+    systems = [system for system in plan.systems if not isinstance(system, ImportedSystem)]
+    replays = {s.name: _replay(config, plan.items, s, cache, backend) for s in systems}
     content = [
         (name, replay.described, [record | {"seconds": 0} for record in replay.records.values()])
         for name, replay in replays.items()

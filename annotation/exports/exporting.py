@@ -6,26 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...engine.common.errors import InputError
-from ..rubric import (
-    META_COMMENTARY,
-    OVERALL_SCORE,
-    conflict_criteria,
-    criteria,
-    level_and_move,
-)
+from ..rubric import META_COMMENTARY, OVERALL_SCORE, conflict_criteria, criteria, level_and_move
 from ..storage.rows import RowValues, Tables, references_of, study_rows
-from ..storage.schema import (
-    Study,
-)
+from ..storage.schema import Study
 from ..storage.store import Store
 from ..storage.upgrades import SCHEMA_VERSION
 from ..study.lifecycle import find_study
-from .table_files import (
-    MANIFEST,
-    ExportFormat,
-    columns_of,
-    write_rows,
-)
+from .table_files import MANIFEST, ExportFormat, columns_of, write_rows
 
 # What would tell a system from its code, or let the Compare tab reproduce an output.
 _TELLING = {

@@ -21,11 +21,7 @@ from ..storage.upgrades import SCHEMA_VERSION
 from ..study.creation import check_name_is_free
 from ..study.pair_queue import recount
 from ..study.planning import check_name
-from .table_files import (
-    MANIFEST,
-    columns_of,
-    read_rows,
-)
+from .table_files import MANIFEST, columns_of, read_rows
 
 # By table, then by the id that the export gave the row.
 _Tables = dict[str, dict[int, RowValues]]

@@ -5,24 +5,23 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sqlalchemy import func
 from sqlmodel import Session, col, select
 
 from ...engine.canvas.generation import Segment
 from ...engine.canvas.notation import Canvas, parse_canvas
 from .. import votes
 from ..exports.table_files import write_rows
-from ..panels import counted
+from ..panels import PEOPLE, counted
 from ..records import PairRecord, StudyRecords
 from ..segmenting import segments_from_marks
+from ..storage.rows import count_rows
 from ..storage.schema import Output, Pair, Study, StudyItem, System
 from ..storage.store import Store, has_database
-from ..study.lifecycle import find_study
+from ..study.lifecycle import all_studies, find_study
 from ..study.loading import study_records
 from .preference_files import Completion, PreferencePair
 
 FILE = "preferences.jsonl"
-PEOPLE = "people"
 
 OPEN = "in a study that is still open"
 EVALUATION = "in a study whose purpose is to evaluate"
@@ -51,10 +50,10 @@ def home_preferences(home: Path, used: frozenset[str], judges: bool = False) -> 
     if not has_database(home):
         return gathered
     with Store(home) as store, store.read() as session:
-        for study in session.exec(select(Study).order_by(col(Study.id))).all():
+        for study in all_studies(session):
             if study.purpose != "collect" or not study.closed_at:
                 reason = OPEN if study.purpose == "collect" else EVALUATION
-                gathered.left_out[reason] += _count_pairs(session, study)
+                gathered.left_out[reason] += count_rows(session, Pair, Pair.study_id == study.id)
                 continue
             found = study_preferences(session, study, judges)
             fresh = [pair for pair in found.pairs if pair.hash not in used]
@@ -89,7 +88,7 @@ def study_preferences(
     """With `blind`, only what raters saw is read: stored tokens and segments tell the system."""
     records = study_records(session, study)
     gathered, numbers = PreferenceSet(), Counter[str]()
-    exercises = _count_pairs(session, study) - len(records.pairs)
+    exercises = count_rows(session, Pair, Pair.study_id == study.id) - len(records.pairs)
     gathered.left_out["a practice pair or a check"] = exercises
     for pair, outcome, labelled_by in _outcomes(records, judges):
         if outcome not in votes.SIDES:
@@ -137,10 +136,6 @@ def _outcomes(records: StudyRecords, judges: bool) -> Iterable[tuple[PairRecord,
         else:
             outcome = "flagged" if pair.item in flagged else of_judges[pair.id]
             yield pair, outcome, f"model-labelled ({', '.join(sorted(judged_by[pair.id]))})"
-
-
-def _count_pairs(session: Session, study: Study) -> int:
-    return session.exec(select(func.count()).where(col(Pair.study_id) == study.id)).one()
 
 
 def _tokenizer_hash(session: Session, output: Output) -> str | None:

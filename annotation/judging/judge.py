@@ -5,7 +5,7 @@ import logging
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -20,6 +20,7 @@ from ...engine.remote.budget import Budget, Tokens
 from ...engine.remote.client import Client, Outcome
 from ...engine.remote.reply_cache import CACHE_FILE
 from ...engine.remote.transport import Endpoint
+from ..rubric import scored_as
 from ..storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
@@ -116,24 +117,17 @@ def judge_study(
                 bar.update()
         with store.read() as session:
             reasons = Counter(row.missing for row in _judgements(session, study, judge))
-            outputs = _outputs(session, study)
-            held = sum(not free for _, free in outputs)
+            held = sum(not free for _, free in _outputs(session, study))
         return Tally(reasons.pop("", 0), reasons, held, client.spent())
 
 
-@contextmanager
-def _alone(home: Path, account: str) -> Iterator[None]:
+def _alone(home: Path, account: str) -> AbstractContextManager[object]:
     """Two runs of one judge would each pay for the same calls."""
     digest = hashlib.sha256(account.encode()).hexdigest()[:16]
-    lock = FileLock(home / f".judge-{digest}.lock", timeout=0)
     try:
-        lock.acquire()
+        return FileLock(home / f".judge-{digest}.lock").acquire(timeout=0)
     except Timeout:
         raise InputError("This judge is already rating this study. Wait for it to end.") from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _due(session: Session, study: Study, judge: Judge) -> Iterator[_Task]:
@@ -169,7 +163,7 @@ def _questions(
     if judge.format == "judgelm":
         return {output.id: judgelm_question(item, output) for output in outputs}
     questions: dict[int | None, prompts.Question] = {}
-    if prompts.scored_as(study, item) == ("L2", None):
+    if scored_as(study.kind, item.canvas) == ("L2", None):
         questions[None] = prompts.conflict_question(item)
     for output in outputs:
         questions[output.id] = prompts.output_question(study, item, output)

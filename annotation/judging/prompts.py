@@ -9,7 +9,7 @@ from itertools import pairwise
 from typing import Any
 
 from ...engine.canvas.markers import MARKER, MARKERS
-from ...engine.canvas.notation import Canvas, Fixed, Level, parse_canvas
+from ...engine.canvas.notation import Canvas, Fixed, parse_canvas
 from ...engine.remote.chat_prompt import percent_before
 from ...engine.remote.transport import Query
 from .. import rubric
@@ -66,10 +66,6 @@ class Question:
     read: Callable[[str], Scored]
 
 
-def scored_as(study: Study, item: StudyItem) -> tuple[Level, str | None] | None:
-    return rubric.rubric_of(parse_canvas(item.canvas)) if study.kind == "rubric" else None
-
-
 def output_question(study: Study, item: StudyItem, output: Output) -> Question:
     """By the rubric where a person would use it. Where they would only choose, from 1 to 10."""
     material = {**_task(item), "output": _marked(output)}
@@ -78,7 +74,7 @@ def output_question(study: Study, item: StudyItem, output: Output) -> Question:
     if absent := [literal for literal in literals if literal not in output.text]:
         material["not_in_the_output_word_for_word"] = absent
     notes = [f"The study's instructions: {study.instructions}"] if study.instructions else []
-    if not (scale := scored_as(study, item)):
+    if not (scale := rubric.scored_as(study.kind, item.canvas)):
         return _question(_OUTPUT_TASK, [_OVERALL], notes, material, rubric.check_overall)
     fields = [*rubric.criteria(*scale), *([_META] if scale[0] == "L2" else [])]
     rules = [f"If {r.when} is {r.equals}, {r.zeroes} is 0." for r in rubric.zero_rules(*scale)]

@@ -28,9 +28,9 @@ class BlindPair:
     def canvas(self) -> Canvas:
         return parse_canvas(self.item.canvas)
 
-    @property
+    @cached_property
     def scored_as(self) -> tuple[Level, str | None] | None:
-        return rubric.rubric_of(self.canvas) if self.study.kind == "rubric" else None
+        return rubric.scored_as(self.study.kind, self.item.canvas)
 
     @property
     def needs_conflict(self) -> bool:

@@ -13,7 +13,7 @@ from ..storage.store import Store
 from ..study.answers import storable
 from ..study.lifecycle import find_study, log_event
 from ..study.loading import with_current_rating
-from ..study.overview import checks_passed
+from ..study.overview import checks_passed, count_checks
 from ..study.planning import MAX_PAIRS
 
 MAX_CODE = 300
@@ -94,8 +94,7 @@ def _set_code(session: Session, study: Study, code: str | None) -> None:
 
 
 def _set_pairs_per_rater(session: Session, study: Study, pairs: int | None) -> None:
-    checks = select(func.count()).where(StudyItem.study_id == study.id, StudyItem.role == "check")
-    fewest = session.exec(checks).one() + 1
+    fewest = count_checks(session, study) + 1
     if pairs is not None and not fewest <= pairs <= MAX_PAIRS:
         raise InputError(
             f"Give each rater {fewest} to {MAX_PAIRS:,} pairs, the attention checks among them."

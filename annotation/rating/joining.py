@@ -11,14 +11,7 @@ from ...engine.common.errors import InputError
 from ..storage.schema import Rater, Study, now
 from ..storage.store import Store
 from ..study.planning import check_name
-from .raters import (
-    PSEUDONYM,
-    AccessError,
-    free_labels,
-    new_token,
-    taken_names,
-    token_hash,
-)
+from .raters import PSEUDONYM, AccessError, free_labels, new_token, taken_names, token_hash
 
 # Not a placeholder such as {{%PROLIFIC_PID%}}, which would make one rater of everybody.
 _PARTICIPANT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,79}")

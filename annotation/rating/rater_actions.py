@@ -9,16 +9,7 @@ from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
 from ..rubric import DIMENSIONS, check_conflict, check_scores
-from ..storage.schema import (
-    Assignment,
-    Output,
-    Pair,
-    Rater,
-    Rating,
-    Study,
-    StudyItem,
-    now,
-)
+from ..storage.schema import Assignment, Output, Pair, Rater, Rating, Study, StudyItem, now
 from ..storage.store import Store
 from ..study.answers import storable
 from ..study.pair_queue import awaiting_outputs, recount_pair

@@ -6,15 +6,7 @@ from dataclasses import asdict
 from ...engine.common.plurals import plural
 from ..bootstrap import FEW_GROUPS
 from ..checks.check_tables import check_sections
-from ..formats import (
-    ABSENT,
-    Format,
-    Section,
-    format_sections,
-    number,
-    to_json,
-    with_bounds,
-)
+from ..formats import ABSENT, Format, Section, format_sections, number, to_json, with_bounds
 from ..report_data import OVERALL, Estimate, Panel, Report, Score
 from ..rubric import DIMENSIONS
 

@@ -38,6 +38,10 @@ def select_rows(session: Session, table: type[schema.Stored], *conditions: Any) 
     return [row._asdict() for row in session.connection().execute(query)]
 
 
+def count_rows(session: Session, table: type[schema.Stored], *conditions: Any) -> int:
+    return session.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
+
+
 def study_rows(session: Session, study_id: int) -> Tables:
     belongs: dict[str, Any] = {"study": col(schema.Study.id) == study_id}
     for table, model in list(TABLES.items())[1:]:

@@ -7,9 +7,7 @@ from itertools import accumulate
 from typing import Any, Self
 
 from ...engine.canvas.generation import Generation, Segment
-from ...engine.canvas.markers import MARKER, split_at_markers
-
-__all__ = ["MARKER", "Answer", "self_naming", "storable"]
+from ...engine.canvas.markers import split_at_markers
 
 _PLAIN_NAMES = (
     r"chat-?gpt|gpt-?\d[\w.-]*|openai|anthropic|deepseek|qwen[\d.]*|llada|mmada|smollm\d?"

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlmodel import Session, col
 
 from ...engine.canvas.generation import Request
 from ...engine.canvas.items import Item
@@ -27,7 +27,7 @@ from ..storage.schema import Output, Study, StudyItem, System
 from ..storage.store import Store
 from .answers import Answer
 from .creation import output_row, pair_up
-from .lifecycle import find_study
+from .lifecycle import find_study, systems_of
 from .pair_queue import awaiting_outputs
 from .system_notation import local_systems
 
@@ -47,7 +47,7 @@ def generate_outputs(
     with store.read() as session:
         study = find_study(session, name)
         items = session.exec(awaiting_outputs(study).order_by(col(StudyItem.id))).all()
-        systems = session.exec(select(System).where(System.study_id == study.id)).all()
+        systems = systems_of(session, study)
     yield study.item_count - len(items), study.item_count
     if not items:
         return
@@ -62,8 +62,7 @@ def generate_outputs(
 def study_engine(store: Store, name: str | None) -> EngineSpec:
     """The engine that the study began with or, if it has not begun, its adapters' backbone."""
     with store.read() as session:
-        study = find_study(session, name)
-        systems = session.exec(select(System).where(System.study_id == study.id)).all()
+        systems = systems_of(session, find_study(session, name))
     for system in systems:
         if engine := EngineSpec.from_provenance(system.provenance or {}):
             return engine
@@ -85,12 +84,9 @@ def _stored_spec(system: System) -> SystemSpec:
 def _open_sources(
     store: Store, study: Study, systems: Sequence[System], open_system: Opener
 ) -> list[_Source]:
-    sources = [
-        (system.id, system.recipe["seed_offset"], open_system(_stored_spec(system)))
-        # In the experimenter's order, so that no message or delay gives the codes away.
-        for system in sorted(systems, key=lambda system: system.position)
-        if system.recipe
-    ]
+    specs = {system.id: _stored_spec(system) for system in systems if system.recipe}
+    # In the experimenter's order, so that no message or delay gives the codes away.
+    sources = [(id_, spec.seed_offset, open_system(spec)) for id_, spec in specs.items()]
     if not sources:
         raise InputError(f"{study.name} came from a blind export, which cannot be resumed.")
     provenances = {system_id: generator.provenance() for system_id, _, generator in sources}

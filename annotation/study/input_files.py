@@ -8,11 +8,12 @@ from typing import Any
 
 from ...engine.canvas.generation import Segment
 from ...engine.canvas.items import Item, read_items
+from ...engine.canvas.markers import MARKER
 from ...engine.canvas.notation import check_text, parse_canvas
 from ...engine.common.errors import InputError
 from ...engine.common.textfiles import read_records
 from ..records import Choice
-from .answers import MARKER, Answer
+from .answers import Answer
 
 _ANSWERS: dict[str, Choice] = {"a": "first", "b": "second", "tie": "tie", "bothbad": "both_bad"}
 

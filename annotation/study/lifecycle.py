@@ -1,5 +1,7 @@
 """A study's life after it is made: finding, closing, unblinding and deleting it."""
 
+from collections.abc import Sequence
+
 from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
@@ -20,14 +22,17 @@ from ..storage.store import Store
 from .pair_queue import recount
 
 
+def all_studies(session: Session) -> Sequence[Study]:
+    return session.exec(select(Study).order_by(col(Study.id))).all()
+
+
 def study_names(session: Session) -> list[str]:
     return list(session.exec(select(Study.name).order_by(col(Study.id))))
 
 
 def find_study(session: Session, name: str | None) -> Study:
     """The named study or, given None, the only one."""
-    studies = session.exec(select(Study).order_by(col(Study.id))).all()
-    if not studies:
+    if not (studies := all_studies(session)):
         raise InputError("There are no studies yet. Make one with `graftlab study create`.")
     matches = [study for study in studies if name in (None, study.name)]
     if len(matches) != 1:
@@ -36,11 +41,17 @@ def find_study(session: Session, name: str | None) -> Study:
     return matches[0]
 
 
+def systems_of(session: Session, study: Study) -> Sequence[System]:
+    """In the experimenter's order, which tells nothing of their codes."""
+    systems = select(System).where(System.study_id == study.id)
+    return session.exec(systems.order_by(col(System.position))).all()
+
+
 def system_labels(session: Session, study: Study) -> dict[int, str]:
     """By id: names in the experimenter's order once unblinded, and until then codes."""
-    systems = session.exec(select(System).where(System.study_id == study.id)).all()
+    systems = systems_of(session, study)
     if study.unblinded_at:
-        return {s.id: s.name for s in sorted(systems, key=lambda system: system.position)}
+        return {s.id: s.name for s in systems}
     return {s.id: s.code for s in sorted(systems, key=lambda system: system.id)}
 
 
@@ -48,15 +59,17 @@ def log_event(session: Session, study: Study, kind: EventKind, subject: object =
     session.add(Event(study_id=study.id, **event_values(kind, subject)))
 
 
-def set_closed(store: Store, name: str | None, closed: bool) -> None:
+def set_closed(store: Store, name: str | None, closed: bool) -> Study:
     with store.write() as session:
         study = find_study(session, name)
-        if closed == bool(study.closed_at):
-            return
-        if study.unblinded_at:
-            raise InputError(f"{study.name} is unblinded, so it cannot reopen. Make a new study.")
-        study.closed_at = now() if closed else None
-        log_event(session, study, "closed" if closed else "reopened")
+        if closed != bool(study.closed_at):
+            if study.unblinded_at:
+                raise InputError(
+                    f"{study.name} is unblinded, so it cannot reopen. Make a new study."
+                )
+            study.closed_at = now() if closed else None
+            log_event(session, study, "closed" if closed else "reopened")
+    return study
 
 
 def unblind(store: Store, name: str | None) -> None:

@@ -9,18 +9,10 @@ from sqlalchemy import func
 from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
-from ..storage.schema import (
-    Assignment,
-    Event,
-    Output,
-    Pair,
-    Rater,
-    Rating,
-    Study,
-    StudyItem,
-    System,
-)
+from ..storage.rows import count_rows
+from ..storage.schema import Assignment, Event, Output, Pair, Rater, Rating, Study, StudyItem
 from ..storage.store import Store
+from .lifecycle import systems_of
 from .loading import study_records, with_current_rating
 from .pair_queue import awaiting_outputs
 from .rater_stats import disputed_items, rater_stats
@@ -52,11 +44,8 @@ def state_of(study: Study) -> str:
 
 
 def progress(session: Session, study: Study) -> StudyProgress:
-    def count(query: Any) -> int:
-        return session.exec(select(func.count()).select_from(query.subquery())).one()
-
-    systems = select(System.id).where(System.study_id == study.id)
-    per_item = comb(count(systems), 2)
+    systems = [system.id for system in systems_of(session, study)]
+    per_item = comb(len(systems), 2)
     quota = study.raters_per_pair
     rated = session.exec(
         select(func.count())
@@ -70,22 +59,20 @@ def progress(session: Session, study: Study) -> StudyProgress:
     filled = [min(ratings, quota) for ratings in rated]
     wanted, fewest = study.item_count * per_item * quota, per_item * quota
     if study.pairs_per_rater:
-        checks = select(StudyItem.id).where(
-            StudyItem.study_id == study.id, StudyItem.role == "check"
-        )
-        fewest = max(fewest, ceil(wanted / (study.pairs_per_rater - count(checks))))
-    outputs = select(Output.id).where(col(Output.system_id).in_(systems))
+        fewest = max(fewest, ceil(wanted / (study.pairs_per_rater - count_checks(session, study))))
+    waiting = count_rows(session, StudyItem, awaiting_outputs(study).whereclause)
+    unmarked = col(Output.system_id).in_(systems), col(Output.marks).is_(None)
     return StudyProgress(
         name=study.name,
         state=state_of(study),
         kind=study.kind,
         purpose=study.purpose,
         items=study.item_count,
-        generated=study.item_count - count(awaiting_outputs(study)),
+        generated=study.item_count - waiting,
         pairs=study.item_count * per_item,
         pairs_done=filled.count(quota),
-        pairs_held=count(select(Pair.id).where(Pair.study_id == study.id, Pair.held)),
-        outputs_unmarked=count(outputs.where(col(Output.marks).is_(None))),
+        pairs_held=count_rows(session, Pair, Pair.study_id == study.id, Pair.held),
+        outputs_unmarked=count_rows(session, Output, *unmarked),
         ratings=sum(filled),
         ratings_wanted=wanted,
         raters_needed=fewest,
@@ -123,6 +110,10 @@ def overview(session: Session, study: Study) -> dict[str, Any]:
         "remarks": _remarks(session, study),
         "log": [{"at": e.created_at.isoformat(), "action": e.action} for e in session.exec(events)],
     }
+
+
+def count_checks(session: Session, study: Study) -> int:
+    return count_rows(session, StudyItem, StudyItem.study_id == study.id, StudyItem.role == "check")
 
 
 def count_saved(store: Store, since: datetime | None = None) -> int:

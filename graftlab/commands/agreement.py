@@ -3,13 +3,13 @@
 import argparse
 from pathlib import Path
 
-from graftlab.commands.options import Commands, add_home
+from graftlab.commands.options import Commands, add_command
 from graftlab.engine.common.errors import InputError
 
 
 def register(commands: Commands) -> None:
     summary = "measure how far raters agree, in a study or in a table of scores"
-    parser = commands.add_parser("agreement", help=summary, description=summary)
+    parser = add_command(commands, "agreement", run, summary)
     parser.add_argument(
         "file",
         nargs="?",
@@ -18,7 +18,6 @@ def register(commands: Commands) -> None:
         help="a CSV, TSV or xlsx table with item, annotator, dimension and score, or with item "
         "and one column for each rater (default: the study in the home folder)",
     )
-    add_home(parser)
     parser.add_argument("--study", help="the study's name, where the home has several")
     parser.add_argument(
         "--metric",
@@ -32,7 +31,6 @@ def register(commands: Commands) -> None:
     output.add_argument(
         "--json", dest="format", action="store_const", const="json", help="as --format json"
     )
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:

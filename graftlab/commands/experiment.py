@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 from graftlab.commands.options import (
     Commands,
-    add_dtype,
-    add_home,
-    add_model,
-    add_quantization,
+    add_command,
+    add_engine,
+    add_set,
     engine_spec,
-    parse_setting,
     positive_int,
 )
+from graftlab.engine.common.errors import InputError
 
 if TYPE_CHECKING:
     from graftlab.annotation.experiments.running import Backend
@@ -25,7 +24,7 @@ log = logging.getLogger(__name__)
 
 def register(commands: Commands) -> None:
     summary = "run one of the papers' experiments, or your own; run it again to resume"
-    parser = commands.add_parser("experiment", help=summary, description=summary)
+    parser = add_command(commands, "experiment", run, summary)
     add = parser.add_argument
     add("config", nargs="?", help="a built-in name or a TOML file (default: list the names)")
     add("--items", type=Path, metavar="FILE", help="default: the built-in items")
@@ -40,24 +39,13 @@ def register(commands: Commands) -> None:
         help="add a system, such as gpt:chat=gpt-4o, or replace the one of that name",
     )
     add("--only", action="append", default=[], metavar="NAME", help="keep just these systems")
-    add(
-        "--set",
-        action="append",
-        default=[],
-        type=parse_setting,
-        metavar="NAME=VALUE",
-        help="change a sampler setting of every system that does not set it itself",
-    )
+    add_set(parser, "change a sampler setting of every system that does not set it itself")
     add("--judge", metavar="MODEL", help="have this model rate the outputs too")
     add("--endpoint", metavar="URL", help="the judge's, as for `graftlab study judge`")
     add("--max-tokens", type=positive_int, metavar="N", help="cap the judge's tokens on a study")
     add("--task", action="append", help="a harness task or its YAML file, in place of the config's")
     add("--run-generated-code", action="store_true", help="let a task such as HumanEval do so")
-    add_home(parser)
-    add_model(parser)
-    add_quantization(parser)
-    add_dtype(parser)
-    parser.set_defaults(run=run)
+    add_engine(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -83,8 +71,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check_flags(arguments, has_tasks=bool(config.tasks))
     config.tasks = arguments.task or config.tasks
     chosen = arguments.model, arguments.adapter, arguments.system, dict(arguments.set)
-    cells = make_cells(config, *chosen, home)
-    cells = keep_only(cells, arguments.only)
+    cells = keep_only(make_cells(config, *chosen, home), arguments.only)
     if config.tasks:
         results = task_results(
             config, cells, home, _backend(arguments), arguments.run_generated_code
@@ -104,8 +91,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
-    from graftlab.engine.common.errors import InputError
-
     of_judge = ["endpoint", "max_tokens"]
     idle = ["items", "judge", *of_judge] if has_tasks else ["task", "run_generated_code"]
     for name in idle + ([] if arguments.judge else of_judge):

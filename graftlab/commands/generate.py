@@ -6,15 +6,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graftlab.commands.options import (
-    Commands,
-    add_dtype,
-    add_home,
-    add_model,
-    add_quantization,
-    engine_spec,
-    parse_setting,
-)
+from graftlab.commands.options import Commands, add_command, add_engine, add_set, engine_spec
 from graftlab.engine.canvas.items import Item, read_items
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.model.sampler import DECODERS, Sampler, check_seed
@@ -24,11 +16,10 @@ if TYPE_CHECKING:
 
 
 def register(commands: Commands) -> None:
-    parser = commands.add_parser("generate", help="answer a prompt around its anchors")
+    parser = add_command(commands, "generate", run, "answer a prompt around its anchors")
     add_request(parser, "an item file; prints one JSON line each")
     parser.add_argument("--decoder", choices=DECODERS, help="default: focore-a")
     parser.add_argument("--json", action="store_true", help="print segments, steps and time too")
-    parser.set_defaults(run=run)
 
 
 def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
@@ -36,24 +27,16 @@ def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
     parser.add_argument("--prompt")
     parser.add_argument("--canvas", help="such as '{24}<literal>Bees dance.</literal>{24}'")
     parser.add_argument("--items", type=Path, help=items_help)
-    add_home(parser)
-    add_model(parser)
+    add_engine(parser)
     parser.add_argument(
         "--adapter",
         metavar="ADAPTER",
         help="starter, starter-sft, starter-control, none, the home's round-N or adapters/NAME, or "
         "a folder (default: starter on ModernBERT-large and -base, none on any other)",
     )
-    add_quantization(parser)
-    add_dtype(parser)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument(
-        "--set",
-        action="append",
-        default=[],
-        type=parse_setting,
-        metavar="NAME=VALUE",
-        help="change a sampler setting, such as temperature=0 or tags=false; may be repeated",
+    add_set(
+        parser, "change a sampler setting, such as temperature=0 or tags=false; may be repeated"
     )
 
 

@@ -3,6 +3,7 @@
 import argparse
 import os
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -14,6 +15,15 @@ if TYPE_CHECKING:
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
+def add_command(
+    commands: Commands, name: str, run: Callable[[argparse.Namespace], None], summary: str
+) -> argparse.ArgumentParser:
+    parser = commands.add_parser(name, help=summary, description=summary)
+    parser.set_defaults(run=run)
+    add_home(parser)
+    return parser
+
+
 def add_home(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--home",
@@ -21,6 +31,13 @@ def add_home(parser: argparse.ArgumentParser) -> None:
         default=os.environ.get("GRAFTLAB_HOME") or "graftlab-home",
         help="the folder that holds all state (default: $GRAFTLAB_HOME, else ./graftlab-home)",
     )
+
+
+def add_engine(parser: argparse.ArgumentParser) -> None:
+    """The flags that `engine_spec` reads."""
+    add_model(parser)
+    add_quantization(parser)
+    add_dtype(parser)
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -36,6 +53,12 @@ def add_quantization(parser: argparse.ArgumentParser) -> None:
 def add_dtype(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto"
+    )
+
+
+def add_set(parser: argparse.ArgumentParser, help: str) -> None:
+    parser.add_argument(
+        "--set", action="append", default=[], type=_parse_setting, metavar="NAME=VALUE", help=help
     )
 
 
@@ -56,7 +79,7 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
-def parse_setting(text: str) -> tuple[str, Any]:
+def _parse_setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not equals:
         raise argparse.ArgumentTypeError(f"write {text!r} as NAME=VALUE, such as temperature=0")

@@ -5,7 +5,7 @@ import json
 from dataclasses import asdict
 
 from graftlab.commands.generate import add_request, load_requested, read_request
-from graftlab.commands.options import Commands
+from graftlab.commands.options import Commands, add_command
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.model.adapter_names import describe_adapter, vanilla_adapter
 from graftlab.engine.model.sampler import Sampler
@@ -14,7 +14,7 @@ from graftlab.engine.probe import ALPHAS, CHECKPOINTS, Point, check_anchored, pr
 
 def register(commands: Commands) -> None:
     summary = "measure the attention that vanilla and Graft give an anchor"
-    parser = commands.add_parser("probe", help=summary, description=summary)
+    parser = add_command(commands, "probe", run, summary)
     add_request(parser, "an item file; the figures are means over its items")
     parser.add_argument(
         "--alpha",
@@ -24,7 +24,6 @@ def register(commands: Commands) -> None:
         help="the attention biases to sweep; the map is of the first (default: 0 1 2 3 4)",
     )
     parser.add_argument("--json", action="store_true", help="print every figure, and every map")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:

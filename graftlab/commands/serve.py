@@ -3,7 +3,7 @@
 import argparse
 import os
 
-from graftlab.commands.options import Commands, add_dtype, add_home, add_model, add_quantization
+from graftlab.commands.options import Commands, add_command, add_engine
 
 DEFAULT_ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 7860
@@ -11,7 +11,7 @@ DEFAULT_PORT = 7860
 
 def register(commands: Commands) -> None:
     summary = "run the app: compare systems, rate their outputs and manage studies"
-    parser = commands.add_parser("serve", help=summary, description=summary)
+    parser = add_command(commands, "serve", run, summary)
     parser.add_argument(
         "--host",
         default=DEFAULT_ADDRESS,
@@ -20,10 +20,7 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--port", type=int, default=DEFAULT_PORT, help="0 takes a free one (default: %(default)s)"
     )
-    add_home(parser)
-    add_model(parser)
-    add_quantization(parser)
-    add_dtype(parser)
+    add_engine(parser)
     parser.add_argument(
         "--adapter",
         help="Graft's adapter: starter, the home's round-N or adapters/NAME, or a folder "
@@ -47,7 +44,6 @@ def register(commands: Commands) -> None:
         help="between snapshots (default: $GRAFTLAB_SNAPSHOT_MINUTES, else 5)",
     )
     parser.add_argument("--no-browser", action="store_true", help="do not open a browser")
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:

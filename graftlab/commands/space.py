@@ -4,14 +4,14 @@ import argparse
 import logging
 from pathlib import Path
 
-from graftlab.commands.options import Commands, add_dtype, add_home, add_quantization
+from graftlab.commands.options import Commands, add_command, add_dtype, add_quantization
 
 log = logging.getLogger(__name__)
 
 
 def register(commands: Commands) -> None:
     summary = "write a folder that is ready to push as a Hugging Face Space, on any hardware"
-    parser = commands.add_parser("space", help=summary, description=summary)
+    parser = add_command(commands, "space", run, summary)
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="a new folder")
     add("--model", help="a hub id (default: the adapter's, else ModernBERT-large)")
@@ -19,8 +19,6 @@ def register(commands: Commands) -> None:
     add_quantization(parser)
     add_dtype(parser)
     add("--rating-only", action="store_true", help="no model, and no torch to install")
-    add_home(parser)
-    parser.set_defaults(run=run)
 
 
 def run(arguments: argparse.Namespace) -> None:

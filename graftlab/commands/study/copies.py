@@ -5,7 +5,7 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from graftlab.commands.options import Commands
+from graftlab.commands.options import Commands, add_command
 from graftlab.commands.study.shared import add_action, open_store
 
 log = logging.getLogger(__name__)
@@ -19,14 +19,13 @@ def register(actions: Commands) -> None:
     export.add_argument(
         "--judges", action="store_true", help="put judges' preferences in preferences.jsonl too"
     )
-    import_ = add("import", run_import, "read an exported study back in", of_a_study=False)
+    import_ = add_command(actions, "import", run_import, "read an exported study back in")
     import_.add_argument("folder", type=Path, metavar="DIR")
     import_.add_argument("--name", help="a new name for the study")
-    backup = add("backup", run_backup, "copy the whole database", of_a_study=False)
+    backup = add_command(actions, "backup", run_backup, "copy the whole database")
     backup.add_argument("file", nargs="?", type=Path, help="default: a new file in HOME/backups")
-    restore = add(
-        "restore", run_restore, "put a backup back, keeping a copy of the present", of_a_study=False
-    )
+    summary = "put a backup back, keeping a copy of the present"
+    restore = add_command(actions, "restore", run_restore, summary)
     restore.add_argument("file", type=Path)
     move = add("move", run_move, "move a study, with its links, to or from $GRAFTLAB_DATABASE_URL")
     move.add_argument("--to", choices=["postgresql", "sqlite"], default="postgresql")

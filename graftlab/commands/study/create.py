@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING
 
 from graftlab.commands.options import (
     Commands,
-    add_dtype,
-    add_model,
-    add_quantization,
+    add_command,
+    add_engine,
     engine_spec,
     positive_int,
     study_command,
@@ -31,14 +30,11 @@ log = logging.getLogger(__name__)
 
 
 def register(actions: Commands) -> None:
-    add = partial(add_action, actions)
-    _add_create(
-        add("create", run_create, "make a study, and generate its outputs", of_a_study=False)
-    )
-    resume = add("resume", run_resume, "go on generating a study's outputs, as it began")
-    add_model(resume)
-    add_quantization(resume)
-    add_dtype(resume)
+    summary = "make a study, and generate its outputs"
+    create, resume = (partial(_in_main_process, run) for run in (run_create, run_resume))
+    _add_create(add_command(actions, "create", create, summary))
+    summary = "go on generating a study's outputs, as it began"
+    add_engine(add_action(actions, "resume", resume, summary))
 
 
 def _add_create(parser: ArgumentParser) -> None:
@@ -85,20 +81,10 @@ def _add_create(parser: ArgumentParser) -> None:
     parser.add_argument("--instructions", type=Path, metavar="FILE", help="your text for raters")
     parser.add_argument("--practice", type=Path, metavar="FILE", help="practice pairs")
     parser.add_argument("--checks", type=Path, metavar="FILE", help="attention checks")
-    add_model(parser)
-    add_quantization(parser)
-    add_dtype(parser)
+    add_engine(parser)
 
 
 def run_create(arguments: Namespace) -> None:
-    _in_main_process(_create, arguments)
-
-
-def run_resume(arguments: Namespace) -> None:
-    _in_main_process(_resume, arguments)
-
-
-def _create(arguments: Namespace) -> None:
     from graftlab.annotation.study.creation import create_study
     from graftlab.annotation.study.planning import against_parent, plan_study
     from graftlab.annotation.study.saved_items import saved_items
@@ -136,7 +122,7 @@ def _create(arguments: Namespace) -> None:
         _generate(store, plan.name, open_system)
 
 
-def _resume(arguments: Namespace) -> None:
+def run_resume(arguments: Namespace) -> None:
     from graftlab.annotation.study.generating import study_engine
 
     with open_store(arguments) as store:

@@ -5,6 +5,7 @@ import logging
 
 from graftlab.commands.options import Commands, positive_int
 from graftlab.commands.study.shared import add_action, open_store
+from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.interrupts import stoppable
 from graftlab.engine.common.plurals import plural
 
@@ -42,7 +43,6 @@ def _add_judge(parser: argparse.ArgumentParser) -> None:
 @stoppable()
 def run_judge(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.judging.judge import Judge, estimate, judge_study
-    from graftlab.engine.common.errors import InputError
     from graftlab.engine.remote.budget import Budget
     from graftlab.engine.remote.transport import Endpoint
 

@@ -4,7 +4,7 @@ import logging
 from argparse import Namespace
 from functools import partial
 
-from graftlab.commands.options import Commands, study_command
+from graftlab.commands.options import Commands, add_command, study_command
 from graftlab.commands.study.shared import add_action, open_store
 
 log = logging.getLogger(__name__)
@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 def register(actions: Commands) -> None:
     add = partial(add_action, actions)
-    add("list", run_list, "show each study's progress", of_a_study=False)
+    add_command(actions, "list", run_list, "show each study's progress")
     release = add(
         "release", run_release, "let raters see an item that was held because it may name a model"
     )
@@ -32,12 +32,11 @@ def register(actions: Commands) -> None:
 
 def run_list(arguments: Namespace) -> None:
     from graftlab.annotation.formats import Section, format_sections
-    from graftlab.annotation.study import lifecycle
+    from graftlab.annotation.study.lifecycle import all_studies
     from graftlab.annotation.study.overview import progress
 
     with open_store(arguments) as store, store.read() as session:
-        names = lifecycle.study_names(session)
-        found = [progress(session, lifecycle.find_study(session, name)) for name in names]
+        found = [progress(session, study) for study in all_studies(session)]
     header = ["Name", "State", "Kind", "Items generated", "Pairs done", "Ratings", "Pairs held"]
     rows = [
         [
@@ -66,10 +65,8 @@ def run_close(arguments: Namespace) -> None:
     from graftlab.annotation.study import lifecycle
 
     with open_store(arguments) as store:
-        lifecycle.set_closed(store, arguments.name, closed=True)
-        with store.read() as session:
-            collects = lifecycle.find_study(session, arguments.name).purpose == "collect"
-    if collects:
+        study = lifecycle.set_closed(store, arguments.name, closed=True)
+    if study.purpose == "collect":
         log.info("Closed. To train on its preferences, run `graftlab train dpo`.")
     else:
         log.info("Closed. For results by system, run %s.", study_command("unblind", arguments.name))

@@ -17,13 +17,8 @@ log = logging.getLogger(__name__)
 def register(actions: Commands) -> None:
     add = partial(add_action, actions)
     _add_invite(add("invite", run_invite, "make, renew or revoke raters' links"))
-    _add_crowd(
-        add(
-            "crowd",
-            run_crowd,
-            "set or show the consent text, completion code and each rater's share",
-        )
-    )
+    summary = "set or show the consent text, completion code and each rater's share"
+    _add_crowd(add("crowd", run_crowd, summary))
     roster = add("raters", run_raters, "show who each pseudonym is, and how much they rated")
     roster.add_argument("--output", type=Path, metavar="FILE", help="write it as CSV, to pay by")
     erase = add("erase", run_erase, "delete who a rater is and all that they entered, for good")

@@ -4,24 +4,18 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from graftlab.commands.options import Commands, add_home
+from graftlab.commands.options import Commands, add_command
 
 if TYPE_CHECKING:
     from graftlab.annotation.storage.store import Store
 
 
 def add_action(
-    actions: Commands,
-    name: str,
-    run: Callable[[Namespace], None],
-    summary: str,
-    of_a_study: bool = True,
+    actions: Commands, name: str, run: Callable[[Namespace], None], summary: str
 ) -> ArgumentParser:
-    parser = actions.add_parser(name, help=summary, description=summary)
-    if of_a_study:
-        parser.add_argument("name", nargs="?", help="the study, where the home has several")
-    add_home(parser)
-    parser.set_defaults(run=run)
+    """A subcommand that acts on one study."""
+    parser = add_command(actions, name, run, summary)
+    parser.add_argument("name", nargs="?", help="the study, where the home has several")
     return parser
 
 

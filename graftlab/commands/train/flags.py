@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeVar
 
-from graftlab.commands.options import add_dtype, add_model, add_quantization, positive_int
+from graftlab.commands.options import add_engine, positive_int
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.textfiles import read_text
 from graftlab.train.trainers.settings import Settings
@@ -58,9 +58,7 @@ class TrainingParser(argparse.ArgumentParser):
 def add_settings(
     parser: argparse.ArgumentParser, defaults: type[Settings], *own: tuple[str, Any, str]
 ) -> None:
-    add_model(parser)
-    add_quantization(parser)
-    add_dtype(parser)
+    add_engine(parser)
     parser.add_argument(
         "--max-steps", type=positive_int, help="train this many steps, not --epochs"
     )
