@@ -46,9 +46,9 @@ def config_of(**keys):
     return ExperimentConfig(**{"name": "trial", "systems": ["vanilla", "graft"], "limit": 2} | keys)
 
 
-def run(home, config, asked, limit=1000):
+def run(home, config, asked, limit=1000, model=SMALL_MODEL):
     backend = Backend(lambda _: lambda spec: Counting(asked, limit, spec.options), None)
-    cells = make_cells(config)
+    cells = make_cells(config, model)
     names = run_studies(config, cells, ITEMS, home, backend)
     return study_results(config, cells, home, names, lambda: CHECKS)
 
@@ -76,7 +76,7 @@ def test_positions_are_compared_item_by_item_and_plotted(tmp_path):
     value = {(p.cell, p.less): p.value for p in results.points}
     early, middle = "graft, position 0.2", "graft, position 0.5"
     assert value[early, middle] == pytest.approx(value[early, ""] - value[middle, ""])
-    (axes,) = plot(config, make_cells(config), results).axes
+    (axes,) = plot(config, make_cells(config, SMALL_MODEL), results).axes
     dots = [line.get_ydata()[0] for line in axes.lines if len(line.get_ydata()) == 1]
     assert dots == [figure for (_, less), figure in value.items() if not less]
 
@@ -122,7 +122,9 @@ def test_every_built_in_experiment_can_be_planned(name):
 
 def test_the_narrowest_setting_wins_and_the_starter_is_left_off_other_models(tiny_adapter):
     config = config_of(settings={"temperature": 0.1, "top_p": 0.9, "steps": 4})
-    cells = make_cells(config, systems=["Graft:steps=8"], settings={"top_p": 0.5, "steps": 6})
+    cells = make_cells(
+        config, SMALL_MODEL, systems=["Graft:steps=8"], settings={"top_p": 0.5, "steps": 6}
+    )
     assert cells[1].system.options == {
         "adapter": "starter",
         "temperature": 0.1,
@@ -150,7 +152,7 @@ def test_vanilla_is_the_control_where_there_is_one_and_the_results_say_so(tmp_pa
     assert adapters("embed")["vanilla"] == ("starter-control", False)
     small = adapters("levels", model=SMALL_MODEL)
     assert list(small) == ["vanilla", "sft", "graft"] and small["vanilla"] == ("none", False)
-    systems = run(tmp_path, config_of(), []).sections[-1]
+    systems = run(tmp_path, config_of(), [], model=DEFAULT_MODEL).sections[-1]
     assert "an instruction-tuned control" in dict(systems.rows)["vanilla"]
 
 
@@ -195,7 +197,8 @@ def test_a_config_reads_as_people_save_it(tmp_path, encoding):
 def test_bad_input_is_refused_before_any_work(tmp_path, capsys, text, flags, message):
     (tmp_path / "a.toml").write_text(f'systems = ["vanilla", "graft"]\n{text}')
     home = tmp_path / "home"
-    assert main(["experiment", str(tmp_path / "a.toml"), "--home", str(home), *flags.split()]) == 2
+    command = ["experiment", str(tmp_path / "a.toml"), "--home", str(home), "--model", SMALL_MODEL]
+    assert main([*command, *flags.split()]) == 2
     assert message in capsys.readouterr().err
     assert not home.exists()
 
