@@ -77,7 +77,7 @@ def _tabs(store: Store, host: EngineHost | None, rates: Rates) -> Any:
             if host:
                 shared = host, store.home, ModelQueue(), rates
                 with gr.Tab("Compare"):
-                    CompareTab(*shared, partial(save_item, store)).build()
+                    CompareTab(*shared).build(partial(save_item, store))
                 with gr.Tab("Probe"):
                     ProbeTab(*shared).build()
             for name in ("annotate", "admin"):

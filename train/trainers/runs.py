@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ...engine.common.errors import InputError
+from ...engine.common.processes import process_count
 from ...engine.common.textfiles import write_text
 from ...engine.model.adapter_names import RECORD, RECORD_FORMAT, WEIGHTS, adapter_at
 from ...engine.model.backbone import Backbone
 from ...engine.model.checkpoint import read_config
 from ...engine.model.families import DEFAULT_MODEL, SMALL_MODEL
 from .settings import Settings
-from .trainer_config import global_batch, read_trainer_flags, weight_settings
+from .trainer_config import read_trainer_flags, weight_settings
 
 S = TypeVar("S", bound=Settings)
 
@@ -20,12 +21,13 @@ S = TypeVar("S", bound=Settings)
 def new_record(method: str, settings: Settings) -> dict[str, Any]:
     """All that decides the weights, but for the data. `batch_size` is over all processes."""
     given = read_trainer_flags(settings.trainer_flags)
+    batches = given.get("gradient_accumulation_steps", 1) * process_count()
     return {
         "format": RECORD_FORMAT,
         "method": method,
         **asdict(settings),
         "model": portable_name(settings.model or DEFAULT_MODEL),
-        "batch_size": global_batch(settings, given),
+        "batch_size": settings.batch_size * batches,
         "trainer_flags": json.loads(json.dumps(weight_settings(given))),
     }
 

@@ -12,7 +12,7 @@ from datasets import Dataset
 from peft import LoraConfig, PeftModel, get_peft_model
 from peft.helpers import disable_input_dtype_casting
 from safetensors import SafetensorError
-from transformers import GenerationConfig, Trainer, set_seed
+from transformers import GenerationConfig, Trainer, default_data_collator, set_seed
 
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import AdapterName
@@ -76,7 +76,7 @@ class MaskedTraining(Trainer):
                 model=model,
                 args=args,
                 processing_class=backbone.vocabulary.tokenizer,
-                data_collator=_collate,
+                data_collator=default_data_collator,
                 train_dataset=indices.select(range(len(train))),
                 eval_dataset=indices.select(range(len(train), len(indices))) if apart else None,
             )
@@ -150,10 +150,6 @@ def diverged(step: int) -> InputError:
         f"Training diverged at step {step}: the loss or the weights are NaN or infinite. No "
         "adapter was saved. Try a lower --learning-rate, or --dtype float32."
     )
-
-
-def _collate(rows: list[dict[str, int]]) -> dict[str, torch.Tensor]:
-    return {"index": torch.tensor([row["index"] for row in rows])}
 
 
 @contextmanager

@@ -7,7 +7,6 @@ from typing import Any, NoReturn
 from transformers import HfArgumentParser, TrainingArguments
 
 from ...engine.common.errors import InputError
-from ...engine.common.processes import process_count
 from ...engine.model.precision import Precision
 from .settings import Settings
 
@@ -55,11 +54,6 @@ def read_trainer_flags(flags: tuple[str, ...]) -> dict[str, Any]:
 
 def weight_settings(given: dict[str, Any]) -> dict[str, Any]:
     return {name: given[name] for name in sorted(given) if not name.startswith(_INCIDENTAL)}
-
-
-def global_batch(settings: Settings, given: dict[str, Any]) -> int:
-    processes = process_count()
-    return settings.batch_size * given.get("gradient_accumulation_steps", 1) * processes
 
 
 def trainer_config(

@@ -71,6 +71,5 @@ def training_commands(model: str) -> str:
 def _trains_on_the_small_model(home: Path) -> bool:
     """Whether the home's latest adapter for either of the two built-in backbones is for it."""
     models = (adapter.trained_on or SMALL_MODEL for adapter in home_adapters(home).values())
-    return [model for model in models if model in (SMALL_MODEL, DEFAULT_MODEL)][-1:] == [
-        SMALL_MODEL
-    ]
+    built_in = [model for model in models if model in (SMALL_MODEL, DEFAULT_MODEL)]
+    return built_in[-1:] == [SMALL_MODEL]

@@ -75,9 +75,6 @@ def admin_route(jobs: GenerationJobs, rates: Rates, snapshots: Snapshots | None)
     def resume(store: Store, name: str) -> None:
         jobs.start(name)
 
-    def storage(store: Store) -> dict[str, Any] | None:
-        return durability(store, snapshots)
-
     def backup(store: Store) -> str:
         if not snapshots:
             if on_space():
@@ -99,7 +96,7 @@ def admin_route(jobs: GenerationJobs, rates: Rates, snapshots: Snapshots | None)
         "results": _results,
         "report": _report,
         "export": _export,
-        "storage": storage,
+        "storage": lambda store: durability(store, snapshots),
         "backup": backup,
         "crowd": _crowd,
         "roster": _roster,

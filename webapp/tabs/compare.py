@@ -5,11 +5,10 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any, Literal
 
 import gradio as gr
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ...annotation.checks.text_checks import text_checks
 from ...annotation.checks.verdicts import Recognise, included_spans, verdicts
@@ -27,7 +26,6 @@ from ...engine.canvas.notation import (
 )
 from ...engine.canvas.spans import DEFAULT_PROMPT, span_canvas
 from ...engine.canvas.styles_and_moves import MOVES, STYLES
-from ...engine.common.errors import InputError
 from ...engine.model.sampler import (
     CHOICES,
     DEFAULT_CFG_SCALE,
@@ -36,12 +34,9 @@ from ...engine.model.sampler import (
     Sampler,
     check_seed,
 )
-from ..routing.api import first_fault
-from ..routing.rates import SAVES, Rates, visitor_of
-from ..runtime.engine_host import EngineHost
-from ..runtime.model_queue import ModelQueue
+from ..routing.rates import SAVES, visitor_of
 from ..runtime.recognition import Recognition
-from .live import LiveTab, Run, Update, explain, paced
+from .live import LiveTab, Run, Update, paced
 from .page_assets import read_asset
 
 # The settings that the page offers. The length cap is not among them: it protects the server.
@@ -66,19 +61,9 @@ class SpanForm(BaseModel):
 
 
 class CompareTab(LiveTab):
-    def __init__(
-        self,
-        host: EngineHost,
-        home: Path,
-        line: ModelQueue,
-        rates: Rates,
-        save: Callable[[Item], None],
-    ) -> None:
-        super().__init__(host, home, line, rates)
+    def build(self, save: Callable[[Item], None]) -> None:
         self._save = save
-        self._recognition = Recognition(busy=lambda: len(line) > 0)
-
-    def build(self) -> None:
+        self._recognition = Recognition(busy=lambda: len(self._line) > 0)
         setup = {
             "names": {"style": STYLES, "discourse": MOVES},
             "examples": json.loads(read_asset("compare/examples.json")),
@@ -103,34 +88,23 @@ class CompareTab(LiveTab):
         return {"warming": ready}
 
     def read_canvas(self, request: dict[str, Any]) -> dict[str, Any]:
-        try:
-            parts = [_describe(part) for part in read_parts(request["canvas"])]
-        except InputError as error:
-            return explain(error)
+        parts = [_describe(part) for part in read_parts(request["canvas"])]
         return {"parts": parts, "warning": stray_tag_warning(request["canvas"])}
 
     def span_item(self, request: dict[str, Any]) -> dict[str, Any]:
-        try:
-            form = SpanForm.model_validate(request)
-            anchor = Anchor(form.kind, form.anchor) if form.kind else None
-            canvas = span_canvas(form.text, form.start, form.stop, anchor)
-        except ValidationError as error:
-            return explain(first_fault(error))
-        except InputError as error:
-            return explain(error)
+        form = SpanForm.model_validate(request)
+        anchor = Anchor(form.kind, form.anchor) if form.kind else None
+        canvas = span_canvas(form.text, form.start, form.stop, anchor)
         prompt = form.prompt if form.prompt.strip() else DEFAULT_PROMPT
         return {"prompt": prompt, "canvas": str(canvas)}
 
     def save_item(self, form: dict[str, Any], request: gr.Request) -> dict[str, Any]:
-        try:
-            self._rates.spend(SAVES, visitor_of(request))
-            typed = [form["prompt"], form["canvas"]]
-            digest = hashlib.sha256(json.dumps(typed).encode()).hexdigest()[:12]
-            item = Item(f"saved-{digest}", *typed)
-            self._check_fit(item)
-            self._save(item)
-        except InputError as error:
-            return explain(error)
+        self._rates.spend(SAVES, visitor_of(request))
+        typed = [form["prompt"], form["canvas"]]
+        digest = hashlib.sha256(json.dumps(typed).encode()).hexdigest()[:12]
+        item = Item(f"saved-{digest}", *typed)
+        self._check_fit(item)
+        self._save(item)
         return {"saved": True}
 
     def _check_fit(self, item: Item) -> None:

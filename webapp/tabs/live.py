@@ -94,8 +94,8 @@ class LiveTab(ABC):
             with closing(self._in_turn(event, visitor_of(request))) as updates:
                 for update in takewhile(lambda _: name not in self._stopped, updates):
                     yield json.dumps({"run": name, **update})
-        except InputError as error:
-            yield json.dumps({"run": name, **explain(error)})
+        except (InputError, ValidationError) as error:
+            yield json.dumps({"run": name, **_explain(error)})
         except gr.Error as error:  # ZeroGPU's, such as a spent quota
             yield json.dumps({"run": name, "error": f"{error.title}: {error.message!s}"})
         except Exception:
@@ -110,7 +110,7 @@ class LiveTab(ABC):
             html_template=read_asset(f"{tab}/page.html"),
             js_on_load=mount_script(tab),
             apply_default_css=False,
-            server_functions=list(map(_as_function, [self.engine_status, self.stop_run, *calls])),
+            server_functions=list(map(_page_call, [self.engine_status, self.stop_run, *calls])),
         )
         # Updates go to a component of their own, because an update re-renders its component,
         # which would wipe what the user is typing.
@@ -138,10 +138,7 @@ class LiveTab(ABC):
 
     def _in_turn(self, event: gr.EventData, visitor: str) -> Generator[Update, None, None]:
         self._rates.spend(RUNS, visitor)
-        try:
-            run = Run.model_validate(event, from_attributes=True)
-        except ValidationError as error:
-            raise first_fault(error) from error
+        run = Run.model_validate(event, from_attributes=True)
         # Bad input waits for no download and no line, and spends no GPU quota.
         self._check(run, Item("", run.prompt, run.canvas))
         parse_canvas(run.canvas).check_gaps(Sampler().max_length)
@@ -168,7 +165,7 @@ class LiveTab(ABC):
         try:
             yield from self._updates(run)
         except InputError as error:
-            yield explain(error)
+            yield _explain(error)
 
     def _adapters(self) -> dict[str, str]:
         at_hand = adapters_for(self._home, self._host.model).items()
@@ -201,14 +198,17 @@ class LiveTab(ABC):
         return {"untrained": model, "commands": training_commands(model)}
 
 
-def _as_function(method: Callable[..., Any]) -> Callable[..., Any]:
-    """Gradio sets an attribute on each, which a bound method does not allow."""
+def _page_call(method: Callable[..., Any]) -> Callable[..., Any]:
+    """A function, since Gradio sets an attribute on it. Bad input becomes an `error`."""
 
     @wraps(method)
-    def function(*arguments: Any) -> Any:
-        return method(*arguments)
+    def call(*arguments: Any) -> Any:
+        try:
+            return method(*arguments)
+        except (InputError, ValidationError) as error:
+            return _explain(error)
 
-    return function
+    return call
 
 
 def paced(
@@ -227,7 +227,7 @@ def paced(
             due = clock() + max(_SHORTEST_PAUSE, cells / _CELLS_A_SECOND)
 
 
-def explain(error: InputError) -> dict[str, Any]:
+def _explain(error: InputError | ValidationError) -> dict[str, Any]:
     if isinstance(error, CanvasError):
         return {"error": error.reason, "position": error.position}
-    return {"error": str(error)}
+    return {"error": str(first_fault(error) if isinstance(error, ValidationError) else error)}

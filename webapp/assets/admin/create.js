@@ -1,5 +1,5 @@
 // The form that makes a study.
-import { button, field, h } from "../shared/dom.js";
+import { field, formOf, h, submitButton } from "../shared/dom.js";
 
 const MAX_UPLOAD_MB = 45;
 
@@ -20,11 +20,7 @@ export async function createStudy(admin, form) {
 }
 
 export function newStudyForm(admin, { saved, default_systems: defaults }) {
-  const select = (options) =>
-    h(
-      "select",
-      Object.entries(options).map(([value, label]) => h("option", { value }, label)),
-    );
+  const select = (labels) => h("select", Object.entries(labels).map(([value, label]) => new Option(label, value)));
   const file = (multiple = false) => h("input", { type: "file", multiple });
   const inputs = {
     name: h("input", { required: true, maxLength: 80 }),
@@ -60,8 +56,8 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
   };
 
   function savedLine(item) {
-    const forget = admin.act(async () => (await admin.ask("forget", { key: item.id }), line.remove()));
-    const line = h("li", item.prompt, " ", h("code", item.canvas), " ", button(".link", "Remove", forget));
+    const forget = async () => (await admin.ask("forget", { key: item.id }), line.remove());
+    const line = h("li", item.prompt, " ", h("code", item.canvas), " ", admin.button(".link", "Remove", forget));
     return line;
   }
 
@@ -88,9 +84,9 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
   });
 
   const exercises = "JSON Lines: items with a, b and answer.";
-  return h(
-    "form.card.stack",
-    { onsubmit: (event) => (event.preventDefault(), create()) },
+  return formOf(
+    ".card.stack",
+    create,
     h("h2", "New study"),
     h(
       "div.fields",
@@ -122,6 +118,6 @@ export function newStudyForm(admin, { saved, default_systems: defaults }) {
       field("Practice pairs (optional)", inputs.practice, exercises),
       field("Attention checks (optional)", inputs.checks, exercises),
     ),
-    h("div.row", h("button.primary", { type: "submit" }, "Create study")),
+    h("div.row", submitButton("Create study")),
   );
 }

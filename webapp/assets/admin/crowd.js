@@ -1,5 +1,6 @@
 // A study's consent text, completion code and share of pairs, for raters from a crowd platform.
-import { field, h } from "../shared/dom.js";
+import { field, formOf, h, submitButton } from "../shared/dom.js";
+import { folded } from "./tables.js";
 
 export function crowdSection(admin, { ask, refresh }, settings) {
   const consent = h("textarea", { rows: 4, value: settings.consent });
@@ -15,12 +16,11 @@ export function crowdSection(admin, { ask, refresh }, settings) {
     await refresh();
     admin.say("Saved.", "plain");
   });
-  return h(
-    "details.card",
-    h("summary", h("h2", "Consent and crowd platforms")),
-    h(
-      "form.stack",
-      { onsubmit: (event) => (event.preventDefault(), save()) },
+  return folded(
+    "Consent and crowd platforms",
+    formOf(
+      ".stack",
+      save,
       h(
         "p.hint",
         "Give the platform the open link. It reads the participant's id from PROLIFIC_PID, workerId, participantId or participant.",
@@ -31,7 +31,7 @@ export function crowdSection(admin, { ask, refresh }, settings) {
         field("Completion code", code, "Or an https:// address to return to. A rater gets it at the end."),
         field("Pairs for each rater", pairs, "Attention checks count. Practice and skips do not."),
       ),
-      h("div.row", h("button.primary", { type: "submit" }, "Save")),
+      h("div.row", submitButton("Save")),
     ),
   );
 }

@@ -1,6 +1,6 @@
 // The Admin tab: unlocking, choosing a study, and the calls that its parts share.
 import { call } from "../shared/calls.js";
-import { button, fill, h, oneFieldForm } from "../shared/dom.js";
+import { bodyWithNotice, button, fill, h, oneFieldForm } from "../shared/dom.js";
 import { memory } from "../shared/memory.js";
 import { newStudyForm } from "./create.js";
 import { roundsPage } from "./rounds.js";
@@ -9,17 +9,14 @@ import { studyPage } from "./study.js";
 const STORAGE_POLL_MS = 15_000;
 
 export function mount(root) {
-  const [body, notice] = [h("div.stack"), h("p.notice", { role: "status" })];
+  const { body, say } = bodyWithNotice(root);
   const storage = h("p", { role: "note" });
   const [kept, chosen] = [memory("admin"), memory("admin-study", "sessionStorage")];
   let secret = kept.get();
-  fill(root, body, notice);
 
   const admin = {
     ask: (action, fields, options) => call(`admin/${action}`, secret, fields, options),
-    say(text, kind = "problem") {
-      [notice.textContent, notice.className] = [text, `notice ${kind}`];
-    },
+    say,
     // Wraps a handler: it cannot run twice at once, and its failure is shown.
     act(work) {
       let running = false;
@@ -33,11 +30,13 @@ export function mount(root) {
           if (error.denied) lock();
           admin.say(error.message);
         }
-        running = root.ariaBusy = false;
+        running = root.ariaBusy = body.inert = false;
       };
     },
+    button: (selector, label, work) => button(selector, label, admin.act(work)),
     // A study's name, "" for the form that makes one, or null for the newest.
     async open(name) {
+      body.inert = true; // A change made on the old page would be missing from the new one.
       const home = await admin.ask("home");
       kept.set(secret);
       await showStorage();
@@ -64,7 +63,7 @@ export function mount(root) {
 
   // `name` is "" on the form for a new study, and null on the Rounds view.
   function toolbar(studies, name) {
-    const options = studies.map((study) => h("option", { value: study, selected: study === name }, study));
+    const options = studies.map((study) => new Option(study, study, false, study === name));
     const onchange = admin.act((event) => admin.open(event.target.value));
     const backUp = async () => {
       admin.say(`Backed up to ${await admin.ask("backup")}`, "plain");
@@ -72,27 +71,12 @@ export function mount(root) {
     };
     return h(
       "header.bar",
-      studies.length > 0 &&
-        h(
-          "select",
-          { ariaLabel: "Study", onchange },
-          !name && h("option", { value: "" }, "Choose a study"),
-          options,
-        ),
-      name !== "" &&
-        button(
-          "",
-          "New study",
-          admin.act(() => admin.open("")),
-        ),
-      name !== null && button("", "Rounds", admin.act(admin.openRounds)),
+      studies.length > 0 && h("select", { ariaLabel: "Study", onchange }, !name && new Option("Choose a study", ""), options),
+      name !== "" && admin.button("", "New study", () => admin.open("")),
+      name !== null && admin.button("", "Rounds", admin.openRounds),
       h("span.who"),
-      button(
-        ".quiet",
-        "Refresh",
-        admin.act(() => (name === null ? admin.openRounds() : admin.open(name))),
-      ),
-      button(".quiet", "Back up", admin.act(backUp)),
+      admin.button(".quiet", "Refresh", () => (name === null ? admin.openRounds() : admin.open(name))),
+      admin.button(".quiet", "Back up", backUp),
       button(".quiet", "Lock", lock),
     );
   }

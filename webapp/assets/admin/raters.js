@@ -1,6 +1,6 @@
 // A study's raters in the Admin tab: how each one works, and their links.
 import { linkTo } from "../shared/calls.js";
-import { button, h } from "../shared/dom.js";
+import { copyField, formOf, h, submitButton } from "../shared/dom.js";
 import { percent, points } from "../shared/format.js";
 import { section, table } from "./tables.js";
 
@@ -11,13 +11,7 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
   async function showLinks(made) {
     const line = ([label, token]) => {
       const href = linkTo(token);
-      const input = h("input.code", {
-        readOnly: true,
-        value: href,
-        ariaLabel: `Link for ${label}`,
-        onfocus: () => input.select(),
-      });
-      return h("div.row.invite", h("strong", label), input, h("a", { href, target: "_blank" }, "Open"));
+      return h("div.row.invite", h("strong", label), copyField(href, `Link for ${label}`), h("a", { href, target: "_blank" }, "Open"));
     };
     if (!links.children.length)
       links.append(
@@ -37,23 +31,14 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
     });
     const invite = admin.act(async () => {
       const typed = names.value.trim() || "1";
-      const labels = /^\d+$/.test(typed)
-        ? []
-        : typed
-            .split(",")
-            .map((label) => label.trim())
-            .filter(Boolean);
+      const labels = /^\d+$/.test(typed) ? [] : typed.split(/\s*,\s*/).filter(Boolean);
       await showLinks(await ask("invite", { labels, unnamed: labels.length ? 0 : Number(typed) || 0 }));
     });
     const renew = (selector, text, label, replaces) =>
-      button(
-        selector,
-        text,
-        admin.act(async () => {
-          if (replaces && !confirm("The present link will stop working. Go ahead?")) return;
-          await showLinks([[label ?? "Anyone", await ask("link", { label, active: true })]]);
-        }),
-      );
+      admin.button(selector, text, async () => {
+        if (replaces && !confirm("The present link will stop working. Go ahead?")) return;
+        await showLinks([[label ?? "Anyone", await ask("link", { label, active: true })]]);
+      });
     const row = ({ rater, known_as, checks, has_link, ...stats }) => {
       const { label, excluded } = rater;
       const isPerson = rater.kind === "person";
@@ -104,11 +89,11 @@ export function ratersSection(admin, { ask, change, refresh, download }) {
         h("div.row", download("Download the list, with names", "roster", "csv", "-raters.csv")),
       ],
       isOpen &&
-        h(
-          "form.row",
-          { onsubmit: (event) => (event.preventDefault(), invite()) },
+        formOf(
+          ".row",
+          invite,
           names,
-          h("button.primary", { type: "submit" }, "Invite"),
+          submitButton("Invite"),
           renew("", has_open_link ? "New open link" : "Make an open link", null, has_open_link),
           has_open_link && change("", "Revoke the open link", "link", { label: null, active: false }),
         ),

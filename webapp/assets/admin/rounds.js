@@ -1,5 +1,5 @@
 // The Rounds view: how each round trained, and how it fares blind against its parent.
-import { button, h } from "../shared/dom.js";
+import { h } from "../shared/dom.js";
 import { percent, plural } from "../shared/format.js";
 import { colourAt, dotPlot, swatch } from "../shared/plots.js";
 import { createStudy } from "./create.js";
@@ -32,15 +32,7 @@ export function roundsPage(admin, home, found) {
     const held = round.held_out;
     const bounds = held && held.low !== null ? ` (${percent(held.low)} to ${percent(held.high)})` : "";
     const link = ({ name, state }) =>
-      h(
-        "div",
-        button(
-          ".link",
-          name,
-          admin.act(() => admin.open(name)),
-        ),
-        h(`span.badge.${state}`, state),
-      );
+      h("div", admin.button(".link", name, () => admin.open(name)), h(`span.badge.${state}`, state));
     return [
       [swatch(round.colour), round.name],
       round.parent,
@@ -48,12 +40,7 @@ export function roundsPage(admin, home, found) {
       round.labels.map((label) => h("div.labels", label)),
       held ? `${percent(held.value)}${bounds} of ${plural(held.pairs, "pair")}` : "–",
       round.studies.map(link),
-      home.default_systems &&
-        button(
-          ".link",
-          `Study against ${round.parent}`,
-          admin.act(() => newStudy(round)),
-        ),
+      home.default_systems && admin.button(".link", `Study against ${round.parent}`, () => newStudy(round)),
     ];
   }
 

@@ -1,10 +1,10 @@
 // One study in the Admin tab: progress, raters, disputes, closing and results.
-import { button, fill, h } from "../shared/dom.js";
+import { fill, h } from "../shared/dom.js";
 import { percent, plural, points } from "../shared/format.js";
 import { crowdSection } from "./crowd.js";
 import { plots } from "./plots.js";
 import { ratersSection } from "./raters.js";
-import { section, table, tablesFrom } from "./tables.js";
+import { folded, section, table, tableSection, tablesFrom } from "./tables.js";
 
 const POLL_MS = 3000;
 
@@ -16,12 +16,8 @@ export async function studyPage(admin, name) {
   // Slow for a large study, so it is measured only while it is unfolded.
   const figures = h("div", "Working…");
   const measure = async () => agreement.open && fill(figures, tablesFrom(await ask("agreement")));
-  const agreement = h(
-    "details.card",
-    { ontoggle: admin.act(measure) },
-    h("summary", h("h2", "Agreement")),
-    figures,
-  );
+  const agreement = folded("Agreement", figures);
+  agreement.ontoggle = admin.act(measure);
 
   async function refresh() {
     let overview;
@@ -43,26 +39,18 @@ export async function studyPage(admin, name) {
   }
 
   const change = (selector, label, action, fields, question) =>
-    button(
-      selector,
-      label,
-      admin.act(async () => {
-        if (question && !confirm(question)) return;
-        await ask(action, fields);
-        await (action === "delete" ? admin.open(null) : refresh());
-      }),
-    );
+    admin.button(selector, label, async () => {
+      if (question && !confirm(question)) return;
+      await ask(action, fields);
+      await (action === "delete" ? admin.open(null) : refresh());
+    });
 
   const download = (label, action, format, extension) =>
-    button(
-      "",
-      label,
-      admin.act(async () => {
-        const href = URL.createObjectURL(await ask(action, { format }, { read: "blob" }));
-        h("a", { href, download: `${name}${extension}` }).click();
-        setTimeout(() => URL.revokeObjectURL(href), 60_000);
-      }),
-    );
+    admin.button("", label, async () => {
+      const href = URL.createObjectURL(await ask(action, { format }, { read: "blob" }));
+      h("a", { href, download: `${name}${extension}` }).click();
+      setTimeout(() => URL.revokeObjectURL(href), 60_000);
+    });
 
   const raters = ratersSection(admin, { ask, change, refresh, download });
 
@@ -134,17 +122,8 @@ export async function studyPage(admin, name) {
       h("div.text", text),
       change(".link", "Release", "release", { item_key: item }),
     ];
-    return (
-      held.length > 0 &&
-      section(
-        `${plural(status.pairs_held, "pair")} held back`,
-        h(
-          "p.hint",
-          "These outputs may give their model away. No rater sees their pairs unless you release them.",
-        ),
-        table(["Item", "Words", "Output", "Action"], held.map(row)),
-      )
-    );
+    const hint = "These outputs may give their model away. No rater sees their pairs unless you release them.";
+    return tableSection(`${plural(status.pairs_held, "pair")} held back`, ["Item", "Words", "Output", "Action"], held.map(row), hint);
   }
 
   function disputes({ disputes }) {
@@ -157,16 +136,8 @@ export async function studyPage(admin, name) {
       points(d.score_range),
       d.flags,
     ];
-    return (
-      disputes.length > 0 &&
-      section(
-        "Most disputed items",
-        table(
-          ["Item", "Prompt", "Level", "Ratings", "Choices differ", "Score range", "Flags"],
-          disputes.map(row),
-        ),
-      )
-    );
+    const header = ["Item", "Prompt", "Level", "Ratings", "Choices differ", "Score range", "Flags"];
+    return tableSection("Most disputed items", header, disputes.map(row));
   }
 
   function remarks({ remarks }) {
@@ -176,21 +147,11 @@ export async function studyPage(admin, name) {
       [r.flagged && h("span.badge", "flagged"), r.state === "skipped" && h("span.badge", "skipped")],
       h("div.text", r.comment),
     ];
-    return (
-      remarks.length > 0 &&
-      section("Flags and comments", table(["Item", "Rater", "Marked", "Comment"], remarks.map(row)))
-    );
+    return tableSection("Flags and comments", ["Item", "Rater", "Marked", "Comment"], remarks.map(row));
   }
 
   const log = ({ log }) =>
-    h(
-      "details.card",
-      h("summary", h("h2", "Log")),
-      table(
-        ["When", "What"],
-        log.map(({ at, action }) => [new Date(at).toLocaleString(), action]),
-      ),
-    );
+    folded("Log", table(["When", "What"], log.map(({ at, action }) => [new Date(at).toLocaleString(), action])));
 
   async function results() {
     const report = await ask("results");

@@ -1,5 +1,5 @@
 // The form for one pair: its task, its two outputs, and the fields to fill in.
-import { h } from "../shared/dom.js";
+import { h, keyCap } from "../shared/dom.js";
 
 const SIDES = ["A", "B"];
 const CHOICES = {
@@ -118,7 +118,7 @@ export function conflictForm(pair, draft) {
     ),
     h("div.criteria", rows),
   );
-  return { element, problem: () => firstProblem(fields), keys: {} };
+  return { element, problem: () => firstProblem(fields) };
 }
 
 export function ratingForm(pair, dimensions, draft) {
@@ -176,27 +176,17 @@ export function ratingForm(pair, dimensions, draft) {
       entry.choice = choice;
       draft.changed();
     };
-    const input = h("input", { type: "radio", name: "choice", checked: entry.choice === choice, onchange });
-    return { key, input, element: h("label.choice", input, label, h("kbd", { ariaHidden: "true" }, key)) };
+    const input = h("input", { type: "radio", name: "choice", checked: entry.choice === choice, onchange, ariaKeyShortcuts: key });
+    return h("label.choice", input, label, keyCap(key));
   });
 
   const element = h(
     "div.stack",
     rows.length > 0 && h("div.criteria", rows, h("div.totals", totals.A, totals.B)),
-    h(
-      "div.choices",
-      { role: "radiogroup", ariaLabel: "Your choice" },
-      radios.map((radio) => radio.element),
-    ),
+    h("div.choices", { role: "radiogroup", ariaLabel: "Your choice" }, radios),
   );
-  const press = (input) => () => (input.focus(), input.click());
-  return {
-    element,
-    problem: () =>
-      firstProblem(everyField) ||
-      (!entry.choice && (radios[0].input.focus(), "Choose A, B, a tie or both bad.")),
-    keys: Object.fromEntries(radios.map(({ key, input }) => [key.toLowerCase(), press(input)])),
-  };
+  const unchosen = () => !entry.choice && (radios[0].control.focus(), "Choose A, B, a tie or both bad.");
+  return { element, problem: () => firstProblem(everyField) || unchosen() };
 }
 
 export function remarks({ entry, changed }) {
@@ -208,17 +198,13 @@ export function remarks({ entry, changed }) {
     rows: 1,
     maxLength: 5000,
     ariaLabel: "Comment",
+    ariaKeyShortcuts: "C",
     placeholder: "Comment, if you have one (C)",
     value: entry.comment,
     oninput: bind("comment", "value"),
   });
-  const flag = h("input", { type: "checkbox", checked: entry.flagged, onchange: bind("flagged", "checked") });
-  const element = h(
-    "div.row",
-    comment,
-    h("label.check", flag, "Flag a problem", h("kbd", { ariaHidden: "true" }, "F")),
-  );
-  return { element, keys: { c: () => comment.focus(), f: () => flag.click() } };
+  const flag = h("input", { type: "checkbox", checked: entry.flagged, onchange: bind("flagged", "checked"), ariaKeyShortcuts: "F" });
+  return h("div.row", comment, h("label.check", flag, "Flag a problem", keyCap("F")));
 }
 
 export function instructions(page) {
@@ -230,50 +216,26 @@ export function instructions(page) {
     ["Shift+S", "skip the pair"],
     ["P", "go back to your previous rating"],
   ];
+  const advice = [
+    [
+      "You will see a prompt, what the answer had to do at its ",
+      h("strong", "anchor"),
+      ", and two answers, A and B. ",
+      h("span.place.style"),
+      "marks the anchor's place.",
+    ],
+    page.kind === "rubric" &&
+      "Score both answers on every criterion. Any whole number in range will do; the listed points are guides.",
+    "Choose the better answer. Choose a tie if they are as good as each other, and both bad if neither will do.",
+    "Sides are drawn at random for every pair. Judge the text alone, not its length or where it may come from.",
+    "Flag a pair that is broken or offensive, and skip one that you cannot judge. You can go back and edit a rating.",
+    "Your work is kept as you go, and so is the time you spend. To go on later, open the same link.",
+  ];
+  const keyLine = ([names, use]) => [h("dt", names.split(" ").map((name) => h("kbd", name))), h("dd", use)];
   return h(
     "div.stack",
     page.instructions && h("p.own", { dir: "auto" }, page.instructions),
-    h(
-      "ul",
-      h(
-        "li",
-        "You will see a prompt, what the answer had to do at its ",
-        h("strong", "anchor"),
-        ", and two answers, A and B. ",
-        h("span.place.style"),
-        "marks the anchor's place.",
-      ),
-      page.kind === "rubric" &&
-        h(
-          "li",
-          "Score both answers on every criterion. Any whole number in range will do; the listed points are guides.",
-        ),
-      h(
-        "li",
-        "Choose the better answer. Choose a tie if they are as good as each other, and both bad if neither will do.",
-      ),
-      h(
-        "li",
-        "Sides are drawn at random for every pair. Judge the text alone, not its length or where it may come from.",
-      ),
-      h(
-        "li",
-        "Flag a pair that is broken or offensive, and skip one that you cannot judge. You can go back and edit a rating.",
-      ),
-      h(
-        "li",
-        "Your work is kept as you go, and so is the time you spend. To go on later, open the same link.",
-      ),
-    ),
-    h(
-      "dl.keys",
-      keys.map(([names, use]) => [
-        h(
-          "dt",
-          names.split(" ").map((name) => h("kbd", name)),
-        ),
-        h("dd", use),
-      ]),
-    ),
+    h("ul", advice.filter(Boolean).map((line) => h("li", line))),
+    h("dl.keys", keys.map(keyLine)),
   );
 }

@@ -1,14 +1,19 @@
 // The rater's keyboard shortcuts, and the guard against double clicks.
+import { findAll } from "../shared/dom.js";
+
 const DOUBLE_CLICK_MS = 500;
 
-// Returns the function to call with each new screen's shortcuts, by key. A capital needs Shift.
+// A key presses the control that names it in aria-keyshortcuts. Returns the function to call with each new screen.
 export function listen(root, isBusy) {
-  /** @type {Record<string, () => void>} */
-  let keys = {};
   let drawnAt = 0;
 
+  function pressing(key) {
+    const control = findAll(root, "[aria-keyshortcuts]").find((one) => one.ariaKeyShortcuts.toLowerCase() === key.toLowerCase());
+    return control && (() => (control.matches("textarea, [type=radio]") && control.focus(), control.click()));
+  }
+
   function actionFor({ target, key = "", shiftKey, ctrlKey, metaKey }) {
-    if (ctrlKey || metaKey) return key === "Enter" && keys.enter;
+    if (ctrlKey || metaKey) return key === "Enter" && pressing(key);
     if (target.matches("textarea, form input")) return key === "Escape" && (() => target.blur());
     if (key === "Enter" && target.matches("button, summary, a")) return null;
     if (key === "Enter" && target.matches("input.score")) {
@@ -16,7 +21,7 @@ export function listen(root, isBusy) {
       const next = stops[stops.indexOf(target) + 1];
       if (next) return () => next.focus();
     }
-    return (shiftKey && keys[key.toUpperCase()]) || keys[key.toLowerCase()];
+    return (shiftKey && pressing(`Shift+${key}`)) || pressing(key);
   }
 
   addEventListener("keydown", (event) => {
@@ -37,5 +42,5 @@ export function listen(root, isBusy) {
   }
   for (const type of ["mousedown", "click"]) addEventListener(type, dropEcho, true);
 
-  return (shortcuts) => ([keys, drawnAt] = [shortcuts, performance.now()]);
+  return () => (drawnAt = performance.now());
 }

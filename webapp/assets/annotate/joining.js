@@ -1,12 +1,13 @@
 // How a rater comes and goes: the open link, consent, and the completion code.
 import { call } from "../shared/calls.js";
-import { button, h, oneFieldForm } from "../shared/dom.js";
+import { button, copyField, h, oneFieldForm } from "../shared/dom.js";
 import { memory } from "../shared/memory.js";
 
 // Prolific's, Mechanical Turk's and CloudResearch Connect's names for it, and our own.
 const PARTICIPANT_KEYS = ["prolific_pid", "workerid", "participantid", "participant"];
 
 export const card = (title, ...content) => h("section.card.narrow.stack", h("h2", title), content);
+export const buttonRow = (selector, label, onclick, key) => h("div.row", button(selector, label, onclick, key));
 
 // A platform may add its parameters before the # or after the token.
 export function readLink({ search, hash }) {
@@ -22,10 +23,7 @@ export function consentCard(text, agree, draw) {
       card(
         "You have not joined",
         h("p", "You can close this page. If a platform sent you here, return the task there."),
-        h(
-          "div.row",
-          button("", "Back", () => draw(consentCard(text, agree, draw))),
-        ),
+        buttonRow("", "Back", () => draw(consentCard(text, agree, draw))),
       ),
     );
   return card(
@@ -42,8 +40,7 @@ export function completion(code) {
       "p",
       h("a", { href: code, target: "_top", rel: "noreferrer" }, "Return to your platform to finish"),
     );
-  const input = h("input.code", { readOnly: true, value: code, onfocus: () => input.select() });
-  return h("label.field", "Your completion code. Copy it into your platform.", input);
+  return h("label.field", "Your completion code. Copy it into your platform.", copyField(code));
 }
 
 // Nothing is stored before the rater agrees. A participant who comes back is not asked again.
@@ -51,38 +48,15 @@ export async function joinStage(page, { token, participant }, { draw, guarded, u
   const join = (fields) => call("rate/join", token, fields, { seconds: 20 });
   const earlier = memory(`joined-${token}`);
   const known = earlier.get();
-  const goOn =
-    known &&
-    h(
-      "div.row",
-      button(
-        ".primary",
-        `Continue as ${known.name}`,
-        guarded(() => useToken(known.token)),
-      ),
-    );
+  const goOn = known && buttonRow(".primary", `Continue as ${known.name}`, guarded(() => useToken(known.token)));
 
   async function asParticipant(consent) {
     try {
       const personal = await join({ participant, consent });
       if (personal) await useToken(personal);
-      else
-        draw(
-          consentCard(
-            page.consent,
-            guarded(() => asParticipant(true)),
-            draw,
-          ),
-        );
+      else draw(consentCard(page.consent, guarded(() => asParticipant(true)), draw));
     } catch (error) {
-      const again = h(
-        "div.row",
-        button(
-          "",
-          "Try again",
-          guarded(() => asParticipant(consent)),
-        ),
-      );
+      const again = buttonRow("", "Try again", guarded(() => asParticipant(consent)));
       draw(card("You cannot join", h("p", error.message), !error.refused && again));
     }
   }

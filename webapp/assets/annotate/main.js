@@ -1,27 +1,22 @@
 // The rater's page. The server says which stage to show; this draws it and sends what is entered.
 import { call, linkTo } from "../shared/calls.js";
-import { button, fill, findAll, h, oneFieldForm } from "../shared/dom.js";
+import { bodyWithNotice, button, fill, findAll, h, oneFieldForm } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
 import { memory } from "../shared/memory.js";
 import { openDraft } from "./draft.js";
 import { choiceName, conflictForm, instructions, outputs, ratingForm, remarks, task } from "./form.js";
 import { listen } from "./input.js";
-import { card, completion, consentCard, joinStage, readLink } from "./joining.js";
+import { buttonRow, card, completion, consentCard, joinStage, readLink } from "./joining.js";
 
 const RETRY_MS = 2000;
 
 export function mount(root, { invited = false } = {}) {
-  const [body, notice] = [h("div.stack"), h("p.notice", { role: "status" })];
+  const { body, say } = bodyWithNotice(root);
   const [ownToken, editing] = [memory("rater"), memory("editing", "sessionStorage")];
   const link = invited ? readLink(location) : { token: undefined, participant: undefined };
   let token = link.token ?? ownToken.get();
   let [draft, busy] = [null, false];
   const newScreen = listen(root, () => busy);
-  fill(root, body, notice);
-
-  function say(text, kind = "problem") {
-    [notice.textContent, notice.className] = [text, `notice ${kind}`];
-  }
 
   // Every rating call can be repeated safely, so it is, until the server gives a receipt.
   async function ask(action, fields) {
@@ -52,8 +47,8 @@ export function mount(root, { invited = false } = {}) {
         findAll(body, "[data-start]")[0]?.focus({ preventScroll: true });
     };
 
-  function draw(content, shortcuts = {}) {
-    newScreen(shortcuts);
+  function draw(...content) {
+    newScreen();
     fill(body, content);
     say("");
     const empty = findAll(body, "input.score, form input").find((input) => !input.value);
@@ -74,7 +69,8 @@ export function mount(root, { invited = false } = {}) {
     return drawn;
   }
 
-  const resume = guarded(async (fields = {}) => show(await ask("current", fields)));
+  const resumeWith = (fields) => guarded(async () => show(await ask("current", fields)));
+  const resume = resumeWith({});
   const revisit = async (key) => show(await ask("revisit", { key }));
 
   const goBack = guarded(async () => {
@@ -105,7 +101,6 @@ export function mount(root, { invited = false } = {}) {
       call("rate/draft", token, { entry }, { seconds: 20 }),
     ));
     const form = pair.outputs ? ratingForm(pair, page.dimensions, current) : conflictForm(pair, current);
-    const extras = remarks(current);
     const send = guarded(async (action, receipt) => {
       show(await ask(action, { entry: current.read() }), true);
       say(receipt, "receipt");
@@ -127,27 +122,23 @@ export function mount(root, { invited = false } = {}) {
       say("Skipping drops these scores, and you will not see this pair again. Skip once more to go ahead.");
     }
 
-    const leave = inEdit ? { escape: () => resume() } : { S: skip };
     const action = !pair.outputs ? "Lock and show the answers" : inEdit ? "Save changes" : "Save and next";
     draw(
-      [
-        header(page, title),
-        pair.outputs ? h("div.pinned", task(pair), outputs(pair)) : task(pair),
-        form.element,
-        extras.element,
-        h(
-          "div.row",
-          button(".primary", action, save, "Enter"),
-          inEdit ? button("", "Back to rating", leave.escape, "Esc") : button("", "Skip", skip, "Shift+S"),
-          pair.conflict &&
-            h(
-              "span.hint",
-              `Your ConflictScore: ${Object.values(pair.conflict).reduce((a, b) => a + b)} / 100`,
-            ),
-        ),
-        h("details", h("summary", "Instructions and keys"), instructions(page)),
-      ],
-      { ...form.keys, ...extras.keys, ...leave, p: goBack, enter: save },
+      header(page, title),
+      pair.outputs ? h("div.pinned", task(pair), outputs(pair)) : task(pair),
+      form.element,
+      remarks(current),
+      h(
+        "div.row",
+        button(".primary", action, save, "Enter"),
+        inEdit ? button("", "Back to rating", resume, "Escape") : button("", "Skip", skip, "Shift+S"),
+        pair.conflict &&
+          h(
+            "span.hint",
+            `Your ConflictScore: ${Object.values(pair.conflict).reduce((a, b) => a + b)} / 100`,
+          ),
+      ),
+      h("details", h("summary", "Instructions and keys"), instructions(page)),
     );
     if (current.differsFromSaved()) say("These changes are not saved yet.", "plain");
   }
@@ -164,20 +155,10 @@ export function mount(root, { invited = false } = {}) {
     practice: (page) => showPair(page, `Practice ${page.progress.done + 1} of ${page.progress.most}`),
     edit: (page) => showPair(page, "Editing an earlier rating"),
 
-    instructions(page) {
-      const begin = () => resume({ begin: true });
-      draw(
-        card(
-          `Welcome, ${page.rater}`,
-          instructions(page),
-          h("div.row", button(".primary", "Begin", begin, "Enter")),
-        ),
-        { enter: begin },
-      );
-    },
+    instructions: (page) =>
+      draw(card(`Welcome, ${page.rater}`, instructions(page), buttonRow(".primary", "Begin", resumeWith({ begin: true }), "Enter"))),
 
     feedback({ pair, feedback }) {
-      const next = () => resume();
       const verdict =
         pair.saved.choice === feedback.answer
           ? "That is the expected choice"
@@ -186,43 +167,29 @@ export function mount(root, { invited = false } = {}) {
       const content = [
         h("p", chosen),
         h("p", { dir: "auto" }, feedback.why),
-        h("div.row", button(".primary", "Continue", next, "Enter")),
+        buttonRow(".primary", "Continue", resume, "Enter"),
       ];
-      draw([h("h2", verdict), task(pair), outputs(pair), h("section.card.stack", content)], { enter: next });
+      draw(h("h2", verdict), task(pair), outputs(pair), h("section.card.stack", content));
     },
 
     history({ rated }) {
-      const back = () => resume();
-      const line = ({ key, prompt }) =>
-        h(
-          "li",
-          button(
-            ".link",
-            prompt,
-            guarded(() => revisit(key)),
-          ),
-        );
+      const line = ({ key, prompt }) => h("li", button(".link", prompt, guarded(() => revisit(key))));
       const list = rated.length
         ? h("ol", { reversed: true }, rated.map(line))
         : h("p", "You have not rated a pair yet.");
-      draw(card("My ratings", h("div.row", button("", "Back to rating", back, "Esc")), list), {
-        escape: back,
-      });
+      draw(card("My ratings", buttonRow("", "Back to rating", resume, "Escape"), list));
     },
 
     waiting(page) {
       const detail = h("p.hint");
       draw(
-        [
-          header(page, plural(page.progress.done, "pair") + " rated"),
-          card(
-            "The next pair is being written",
-            h("progress"),
-            h("p", "It will appear here by itself. You can also come back later."),
-            detail,
-          ),
-        ],
-        { p: goBack },
+        header(page, plural(page.progress.done, "pair") + " rated"),
+        card(
+          "The next pair is being written",
+          h("progress"),
+          h("p", "It will appear here by itself. You can also come back later."),
+          detail,
+        ),
       );
       const again = async () => {
         const [next, first] = await Promise.all([
@@ -247,19 +214,12 @@ export function mount(root, { invited = false } = {}) {
       const unpaid =
         page.has_code &&
         "You have rated no pair, so there is no completion code. Return the task on your platform.";
-      const again = h(
-        "div.row",
-        button("", "Look again", () => resume()),
-      );
       draw(
-        [
-          header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"),
-          card(
-            page.progress.done ? "All done. Thank you!" : "There is nothing to rate",
-            completion(page.code) ?? [h("p", text), h("p", unpaid), again],
-          ),
-        ],
-        { p: goBack },
+        header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"),
+        card(
+          page.progress.done ? "All done. Thank you!" : "There is nothing to rate",
+          completion(page.code) ?? [h("p", text), h("p", unpaid), buttonRow("", "Look again", resume)],
+        ),
       );
     },
 
@@ -272,7 +232,7 @@ export function mount(root, { invited = false } = {}) {
         ),
       ),
 
-    consent: (page) => draw(consentCard(page.consent, () => resume({ consent: true }), draw)),
+    consent: (page) => draw(consentCard(page.consent, resumeWith({ consent: true }), draw)),
 
     join: (page) => joinStage(page, { ...link, token }, { draw, guarded, useToken }),
 
@@ -284,7 +244,7 @@ export function mount(root, { invited = false } = {}) {
           "p",
           "Rate vanilla against Graft on a dozen built-in items, without knowing which is which. You can begin as soon as the first pair is written.",
         ),
-        h("div.row", button(".primary", "Start a first study", start)),
+        buttonRow(".primary", "Start a first study", start),
       ];
       const paste = [
         h("p", "Open the link that you were sent, or paste it here. Links are made in the Admin tab."),

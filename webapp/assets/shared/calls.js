@@ -3,7 +3,7 @@
 export const linkTo = (token) => new URL(`../../rate#${token}`, import.meta.url).href;
 
 // `refused` means that the server answered and said no, so trying again would not help.
-export class CallError extends Error {
+class CallError extends Error {
   constructor(message, status) {
     super(message);
     this.refused = status >= 400 && status < 500 && status !== 408 && status !== 429;

@@ -45,22 +45,30 @@ export function say(element, text) {
   element.hidden = !text;
 }
 
-export const button = (selector, label, onclick, key) =>
-  h(`button${selector}`, { onclick }, label, key && h("kbd", { ariaHidden: "true" }, key));
+// `key` is shown on the button, and on a rater's page it presses the button.
+export const button = (selector, label, onclick, key = null) =>
+  h(`button${selector}`, { onclick, ariaKeyShortcuts: key }, label, key && keyCap(key));
+
+export const keyCap = (key) => h("kbd", { ariaHidden: "true" }, key === "Escape" ? "Esc" : key);
+export const submitButton = (label) => h("button.primary", { type: "submit" }, label);
+export const copyField = (value, ariaLabel = null) =>
+  h("input.code", { readOnly: true, value, ariaLabel, onfocus: ({ target }) => target.select() });
+
+// `send` takes the place of the browser's own submit.
+export const formOf = (selector, send, ...content) =>
+  h(`form${selector}`, { onsubmit: (event) => (event.preventDefault(), send()) }, content);
 
 export const field = (label, input, hint) =>
   h("div.field", h("label.field", label, input), hint && h("span.hint", hint));
 
-export function oneFieldForm(label, properties, action, onsubmit) {
+export function oneFieldForm(label, properties, action, send) {
   const input = h("input", { required: true, ...properties });
-  const send = (event) => {
-    event.preventDefault();
-    onsubmit(input.value.trim());
-  };
-  return h(
-    "form.row",
-    { onsubmit: send },
-    h("label.field", label, input),
-    h("button.primary", { type: "submit" }, action),
-  );
+  return formOf(".row", () => send(input.value.trim()), h("label.field", label, input), submitButton(action));
+}
+
+// The Annotate and Admin tabs are each a body, and one line of news under it.
+export function bodyWithNotice(root) {
+  const [body, notice] = [h("div.stack"), h("p.notice", { role: "status" })];
+  fill(root, body, notice);
+  return { body, say: (textContent, kind = "problem") => Object.assign(notice, { textContent, className: `notice ${kind}` }) };
 }

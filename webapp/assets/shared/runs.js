@@ -2,7 +2,7 @@
 import { fill, findAll, finder, h, say } from "./dom.js";
 import { memory } from "./memory.js";
 
-export const LOST = "The server cannot be reached. What you typed is kept: try again when it is back.";
+const LOST = "The server cannot be reached. What you typed is kept: try again when it is back.";
 const CUT_SHORT = "The last run was cut short by a lost connection or a reload. Your work is kept: run it again.";
 
 // The Compare tab's prompt and canvas, which the Probe tab starts from.
@@ -38,7 +38,7 @@ export function liveRuns(root, { server, startRun }, tab) {
     if (!run) return;
     answerTo(server.stop_run({ run }));
     setRun(null);
-    tab.onStop?.();
+    tab.onStop();
     note("Stopped.");
   }
 
@@ -55,7 +55,7 @@ export function liveRuns(root, { server, startRun }, tab) {
     setRun(null);
     unfinished.set(fault.error === LOST);
     note("");
-    tab.onStop?.();
+    tab.onStop();
     tab.onFault(fault);
   }
 
