@@ -1,8 +1,10 @@
 """A trained adapter's model card, from its record."""
 
 import json
-import re
+from collections.abc import Iterable
 from typing import Any
+
+from ...annotation.formats import Section, format_sections
 
 _SETTINGS = (
     *("epochs", "max_steps", "batch_size", "learning_rate", "dpo_beta", "draws", "held_out"),
@@ -14,8 +16,8 @@ def sft_card(record: dict[str, Any]) -> str:
     facts = {"Items": len(record["item_ids"])}
     if record.get("control"):
         why = "It is a baseline for Graft: instruction-tuned on the same answers, without anchors."
-        return _card(record, "control", facts, [why])
-    return _card(record, "Graft-SFT", facts, [])
+        return _card(record, "control", facts, why)
+    return _card(record, "Graft-SFT", facts)
 
 
 def round_card(record: dict[str, Any]) -> str:
@@ -30,10 +32,9 @@ def round_card(record: dict[str, Any]) -> str:
         (source["study"] or "a file", source["labelled_by"] or "not stated", source["pairs"])
         for source in record["sources"]
     ]
-    sections = ["## Preferences", _table(("From", "Labels", "Pairs, with held out"), sources)]
-    if left_out := record["result"]["left_out"]:
-        sections.append(_table(("Left out", "Pairs"), list(left_out.items())))
-    return _card(record, "Graft-DPO", facts, sections)
+    used = _table("Preferences", ("From", "Labels", "Pairs, with held out"), sources)
+    left_out = _table("Left out", ("Reason", "Pairs"), record["result"]["left_out"].items())
+    return _card(record, "Graft-DPO", facts, used, left_out)
 
 
 def held_out_accuracy(record: dict[str, Any]) -> str:
@@ -44,7 +45,7 @@ def held_out_accuracy(record: dict[str, Any]) -> str:
     return f"{held['value']:.1%} ({bounds}; pairs: {held['pairs']}, prompts: {held['items']})"
 
 
-def _card(record: dict[str, Any], method: str, facts: dict[str, Any], sections: list[str]) -> str:
+def _card(record: dict[str, Any], method: str, facts: dict[str, Any], *sections: str) -> str:
     result = record["result"]
     # The Hub accepts only its own ids here, and a model from a folder has no revision.
     base = f"base_model: {json.dumps(result['base_model'])}\n" if result["base_revision"] else ""
@@ -61,18 +62,13 @@ def _card(record: dict[str, Any], method: str, facts: dict[str, Any], sections: 
         f"# A {method} adapter",
         "A LoRA for anchored masked diffusion, trained with graftlab. Use it with\n"
         "`graftlab generate --model BACKBONE --adapter FOLDER`. `training.json` has the rest.",
-        _table(("Fact", "Value"), list(facts.items())),
+        _table("Training", ("Fact", "Value"), facts.items()),
         *sections,
-        "## Settings",
-        _table(("Setting", "Value"), list(settings.items())),
+        _table("Settings", ("Setting", "Value"), settings.items()),
     ]
-    return "\n\n".join(blocks) + "\n"
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(header: tuple[str, ...], rows: list[tuple[Any, ...]]) -> str:
-    lines = [header, ("---",) * len(header), *(row for row in rows if row[-1] is not None)]
-    return "\n".join(f"| {' | '.join(map(_cell, line))} |" for line in lines)
-
-
-def _cell(value: Any) -> str:
-    return re.sub(r"[\\|<>\[\]*`&]", r"\\\g<0>", " ".join(str(value).split()))
+def _table(title: str, header: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> str:
+    known = [list(map(str, row)) for row in rows if row[-1] is not None]
+    return format_sections([Section(title, header, known)], "markdown")

@@ -45,7 +45,7 @@ def choose_model(home: Path, model: str | None, adapter: str | None) -> ModelCho
     elif not model and (free := free_memory()) < _DEFAULT_MODEL_BYTES:
         model = SMALL_MODEL
         notice = (
-            f"Memory is short, so this is {SMALL_MODEL}, whose answers are weaker. {DEFAULT_MODEL} "
+            f"Memory is short, so this is {SMALL_MODEL}, whose answers are weaker. The default "
             f"needs about {_DEFAULT_MODEL_BYTES / 1e9:g} GB, and {free / 1e9:.1f} GB was free."
         )
         log.warning("%s To try it anyway: --model %s", notice, DEFAULT_MODEL)

@@ -17,8 +17,6 @@ from .heap import trim_heap
 if TYPE_CHECKING:
     from ...annotation.checks.recognisers import Embed, Recogniser
 
-# An answer waits this long for its check, and then goes without.
-_PATIENCE_SECONDS = 45
 _TEXTS_AT_ONCE = 32
 log = logging.getLogger(__name__)
 
@@ -52,7 +50,7 @@ class Recognition:
     def wait(self) -> Recognise | None:
         """None where the embedder cannot be had. After one failure, nobody waits for the next."""
         self._awaited = True
-        self.warm_up().join(0 if self._failed else _PATIENCE_SECONDS)
+        self.warm_up().join(0 if self._failed else None)
         return self._recognise if self._recognisers else None
 
     def _recognise(self, task: str, passage: str) -> str:

@@ -25,6 +25,13 @@ SLOW = 240_000
 EXAMPLES = json.loads(read_asset("compare/examples.json"))
 AWKWARD = 'a, "b" 🐝 蜜蜂 <script>window.hacked=1</script> [MASK] ${1+1} {{x}}'
 
+WITH_LITTLE_MEMORY = """
+from graftlab.cli import main
+from graftlab.webapp.runtime import model_choice
+
+model_choice.free_memory = lambda: 2e9
+main()
+"""
 STOP_WHEN_WRITING = """() => {
   const writing = document.querySelector(".side[data-state=running]");
   if (writing) document.querySelector(".compare .stop").click();
@@ -33,8 +40,8 @@ STOP_WHEN_WRITING = """() => {
 
 
 @contextmanager
-def serving(home, *flags):
-    command = [sys.executable, "-m", "graftlab", "serve", "--port", "0", "--no-browser"]
+def serving(home, *flags, program=("-m", "graftlab")):
+    command = [sys.executable, *program, "serve", "--port", "0", "--no-browser"]
     with subprocess.Popen(
         [*command, "--home", home, *flags], stdout=subprocess.PIPE, text=True
     ) as server:
@@ -142,6 +149,15 @@ def test_placing_an_anchor_gets_both_outputs_from_the_real_model(page, tmp_path)
     assert re.fullmatch(r"[A-Z][\w ,']+[.:] Cats love warm places\. [A-Z].+", graft)
     stats = page.locator(".stats").last.inner_text()
     assert re.fullmatch(r"Seed 0 · \d+ steps · \d+ model passes · [\d.]+ s", stats)
+
+
+def test_with_little_memory_the_small_model_runs_against_its_bare_backbone(page, tmp_path):
+    with serving(tmp_path, program=("-c", WITH_LITTLE_MEMORY)) as url:
+        visit(page, url)
+    expect(page.locator(".compare .running")).to_contain_text("ModernBERT-base · adapter starter")
+    expect(page.get_by_role("note").filter(has_text="Memory is short")).to_be_visible()
+    expect(field(page, "Left adapter")).to_have_value("none")
+    expect(page.get_by_role("region", name="Vanilla")).to_contain_text("as it was published")
 
 
 def test_the_chips_and_the_notation_stay_in_step(page, tiny_url):
@@ -322,9 +338,14 @@ def test_the_page_says_what_it_is_and_links_to_the_manual(page, tiny_url):
 def test_a_control_is_labelled_as_one(page, tiny_url, home, tiny_adapter):
     control = shutil.copytree(tiny_adapter, home / "adapters" / "tuned")
     (control / "training.json").write_text('{"format": 1, "control": true}')
-    visit(page, tiny_url)
+    visit(page, tiny_url, "{1}<literal>a</literal>")
     field(page, "Left adapter").select_option("adapters/tuned")
     expect(page.get_by_role("region", name="Vanilla")).to_contain_text("instruction-tuned control")
+    open_probe(page)
+    page.get_by_label("Graft's adapter").select_option("adapters/tuned")
+    sweep(page)
+    expect(page.locator(".texts .side").last).to_contain_text("instruction-tuned control")
+    expect(page.locator(".results")).not_to_contain_text("Graft")
 
 
 def test_each_anchor_gets_its_check(page, tiny_url):

@@ -2,20 +2,12 @@
 import { h } from "../shared/dom.js";
 import { PLOT_MARGIN, colourAt, heatMap, linePlot, swatch } from "../shared/plots.js";
 
-const SIDES = { vanilla: "Vanilla", graft: "Graft" };
-
-// Each has its key in a point, a name and a colour.
-export const sidesOf = (point) =>
-  Object.entries(SIDES)
-    .map(([key, name], index) => ({ key, name, colour: colourAt(index) }))
-    .filter(({ key }) => point[key] !== null);
-
 // Each α has an equal share of the width, in the plot and in the table under it.
-export function sweepFigure(points, alphas, width) {
-  const sides = sidesOf(points[0]);
-  const lines = sides.map((side, index) => ({
-    ...side,
-    points: points.map((point) => [point.alpha, 100 * point[side.key]]),
+export function sweepFigure(points, names, alphas, width) {
+  const lines = names.map((name, index) => ({
+    name,
+    colour: colourAt(index),
+    points: points.map((point) => [point.alpha, 100 * [point.vanilla, point.graft][index]]),
     dashed: index === 0,
     dots: true,
   }));
@@ -26,13 +18,13 @@ export function sweepFigure(points, alphas, width) {
   const row = ({ name, points: values }) =>
     h("tr", h("th", { scope: "row" }, name), alphas.map((_, at) => h("td", values[at] && `${values[at][1].toFixed(1)}%`)));
   return [
-    h("div.legend", sides.map(({ name, colour }) => h("span", swatch(colour), name))),
+    h("div.legend", lines.map(({ name, colour }) => h("span", swatch(colour), name))),
     linePlot("A line plot of the table below", lines, { across, up, width, height: 240, right: 0 }),
     h("table.grid", h("colgroup", h("col", { style: `width: ${PLOT_MARGIN}px` })), h("tbody", head, lines.map(row))),
   ];
 }
 
-export function differenceMap(point, points) {
+export function differenceMap(point, points, names) {
   // A few extreme cells would wash out all the rest, so they lie beyond the scale's end.
   const sizes = points.flatMap(({ difference }) => difference.flat().map(Math.abs)).sort((one, other) => one - other);
   const largest = sizes[Math.floor(0.95 * sizes.length)];
@@ -44,6 +36,6 @@ export function differenceMap(point, points) {
     columns: point.difference[0].map((_, index, all) => `${(100 * index) / (all.length - 1)}%`),
     limit: Math.max(1, Math.ceil(100 * largest)),
     write: (value) => value.toLocaleString("en", { signDisplay: "exceptZero", ...digits }).replace("-", "−"),
-    ends: ["Vanilla looks more", "Graft looks more"],
+    ends: names.map((name) => `${name} looks more`),
   });
 }

@@ -1,8 +1,8 @@
 // The Probe tab: a sweep of the attention bias, on the Compare tab's canvas or one of its own.
 import { fill, finder, h, say } from "../shared/dom.js";
 import { memory } from "../shared/memory.js";
-import { compared, farTooLong, fillPicker, liveRuns } from "../shared/runs.js";
-import { differenceMap, sidesOf, sweepFigure } from "./figures.js";
+import { compared, describeSide, farTooLong, fillPicker, liveRuns } from "../shared/runs.js";
+import { differenceMap, sweepFigure } from "./figures.js";
 
 const same = (one, other) => one.prompt === other.prompt && one.canvas === other.canvas;
 
@@ -13,7 +13,8 @@ export function mount(root, gradio) {
   // `taken` is what last came from Compare. The form follows Compare until it is edited here.
   let { form, taken, results } = kept.get() ?? { form: { ...compared, adapter: null }, taken: { ...compared }, results: null };
   // `starting` is the form of a sweep that has no point yet. Until it has, the old results stay.
-  let [starting, undoable, usual] = [null, null, null];
+  let [starting, undoable, engine] = [null, null, null];
+  const adapterOf = ({ adapter }) => adapter ?? engine?.adapter ?? engine?.vanilla;
 
   function edit(changes) {
     form = { ...form, ...changes };
@@ -22,23 +23,25 @@ export function mount(root, gradio) {
     }
     find(".take").hidden = same(form, compared);
     find(".undo").hidden = !undoable;
-    const adapters = [form, results?.form ?? form].map(({ adapter }) => adapter ?? usual);
-    const stale = Boolean(results) && !(same(results.form, form) && adapters[0] === adapters[1]);
+    const stale = Boolean(results) && !(same(results.form, form) && adapterOf(results.form) === adapterOf(form));
     find(".results").classList.toggle("stale", stale);
     find(".outdated").hidden = !stale || Boolean(starting);
   }
 
   function draw() {
-    find(".results").hidden = !results;
-    if (!results || root.offsetParent === null) return;
+    find(".results").hidden = !(results && engine);
+    if (find(".results").offsetParent === null) return;
     const { points } = results;
     slider.max = points.length - 1;
     const point = points[slider.valueAsNumber];
     find(".replay output").textContent = `α = ${point.alpha}`;
-    fill(find(".sweep"), sweepFigure(points, alphas, find(".sweep").clientWidth));
-    fill(find(".map"), point.difference ? differenceMap(point, points) : "The map needs a Graft adapter.");
-    const answer = ({ name }, index) => h("section.side", h("h3", name), h("div.answer", { dir: "auto" }, point.texts[index]));
-    fill(find(".texts"), sidesOf(point).map(answer));
+    const sides = point.texts.map((text, index) => ({ text, ...describeSide(index ? adapterOf(results.form) : engine.vanilla, engine) }));
+    const names = sides.map(({ title }) => title);
+    fill(find(".sweep"), sweepFigure(points, names, alphas, find(".sweep").clientWidth));
+    fill(find(".map-title"), `${names[1] ?? "Graft"} minus ${names[0]}, by layer and step`);
+    fill(find(".map"), point.difference ? differenceMap(point, points, names) : "The map needs a Graft adapter.");
+    const answer = ({ title, about, text }) => h("section.side", h("h3", title), h("p.hint", about), h("div.answer", { dir: "auto" }, text));
+    fill(find(".texts"), sides.map(answer));
   }
 
   const onFault = ({ error }) => say(find(".run-problem"), error);
@@ -60,10 +63,11 @@ export function mount(root, gradio) {
       starting = null;
       edit({});
     },
-    onEngine(engine) {
-      usual = engine.adapter ?? engine.vanilla;
-      fillPicker(picker, Object.keys(engine.adapters), form.adapter ?? usual);
+    onEngine(status) {
+      engine = status;
+      fillPicker(picker, Object.keys(engine.adapters), adapterOf(form));
       edit({});
+      draw();
     },
   });
 
@@ -88,7 +92,8 @@ export function mount(root, gradio) {
   };
   find(".run").onclick = () => {
     const { prompt, canvas, adapter } = form;
-    if (farTooLong({ prompt, canvas }, limit)) return onFault(farTooLong({ prompt, canvas }, limit));
+    const tooLong = farTooLong({ prompt, canvas }, limit);
+    if (tooLong) return onFault(tooLong);
     runs.start({ prompt, canvas, sides: [null, adapter] });
     starting = form;
     edit({});

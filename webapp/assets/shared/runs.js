@@ -136,7 +136,7 @@ export function describeSide(name, engine) {
   }
   if (name === "none") {
     const title = engine.vanilla === "none" ? "Vanilla" : "Bare backbone";
-    return { title, about: "The backbone as it was published, with no adapter and no anchor training." };
+    return { title, about: "The bare backbone, as it was published, with no anchor training." };
   }
   if (name === "starter-sft") return { title: "Graft-SFT", about: "The same backbone, after the first stage of anchor training." };
   return { title: "Graft", about: "The same backbone, trained to follow anchors." };
