@@ -1,7 +1,7 @@
 """The kinds of event in a study's log, and the sentence that shows each."""
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 EventKind = Literal[
     "created", "left_out_items", "closed", "reopened", "unblinded", "released_item",
@@ -48,7 +48,7 @@ _SENTENCES: dict[EventKind, str] = {
 }
 
 
-def event_values(kind: EventKind, subject: object = "") -> dict[str, str]:
+def event_values(kind: EventKind, subject: object = "") -> dict[str, Any]:
     """An event's columns."""
     return {"kind": kind, "subject": str(subject), "action": _SENTENCES[kind].format(subject)}
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...engine.common.errors import InputError
 from ..agreement.alpha import Metric
 from ..agreement.figures import WINNER, Scores, numbered
-from .cells import decimal_marks, is_error, is_missing, is_number, name_key, plain, to_number
+from .cell_values import decimal_marks, is_error, is_missing, is_number, name_key, plain, to_number
 from .columns import ROLES, SUMMARIES, Columns, find_columns
 from .reading import Table, column_key, read_table
 

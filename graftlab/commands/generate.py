@@ -10,6 +10,7 @@ from graftlab.commands.options import Commands, add_command, add_engine, add_set
 from graftlab.engine.canvas.items import Item, read_items
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.model.sampler import DECODERS, Sampler, check_seed
+from graftlab.engine.systems import answer_items, load_system
 
 if TYPE_CHECKING:
     from graftlab.engine.engine import LocalSystem
@@ -54,8 +55,6 @@ def read_request(arguments: argparse.Namespace) -> tuple[list[Item], dict[str, A
 
 
 def load_requested(arguments: argparse.Namespace, settings: dict[str, Any]) -> "LocalSystem":
-    from graftlab.engine.systems import load_system
-
     return load_system(engine_spec(arguments), arguments.adapter, settings, arguments.home)
 
 
@@ -64,9 +63,6 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.decoder:
         settings["decoder"] = arguments.decoder
     system = load_requested(arguments, settings)
-
-    from graftlab.engine.systems import answer_items
-
     for item, generation in answer_items(system, items, arguments.seed):
         for notice in generation.notices:
             print(f"{item.id}: {notice}" if arguments.items else notice, file=sys.stderr)

@@ -5,12 +5,10 @@ import os
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from graftlab.engine.model.sampler import read_value
-
-if TYPE_CHECKING:
-    from graftlab.engine.system_specs import EngineSpec
+from graftlab.engine.system_specs import EngineSpec
 
 Commands: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -62,9 +60,7 @@ def add_set(parser: argparse.ArgumentParser, help: str) -> None:
     )
 
 
-def engine_spec(arguments: argparse.Namespace) -> "EngineSpec":
-    from graftlab.engine.system_specs import EngineSpec
-
+def engine_spec(arguments: argparse.Namespace) -> EngineSpec:
     return EngineSpec(arguments.model, arguments.quantization, arguments.dtype)
 
 

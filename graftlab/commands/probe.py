@@ -4,6 +4,7 @@ import argparse
 import json
 from dataclasses import asdict
 
+from graftlab.annotation.formats import Section, format_sections
 from graftlab.commands.generate import add_request, load_requested, read_request
 from graftlab.commands.options import Commands, add_command
 from graftlab.engine.common.errors import InputError
@@ -46,8 +47,6 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print_tables(points: list[Point], note: str) -> None:
-    from graftlab.annotation.formats import Section, format_sections
-
     def cell(mass: float | None) -> str:
         return "no adapter" if mass is None else f"{mass:.3f}"
 

@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tqdm import tqdm
+
 from graftlab.commands.options import (
     Commands,
     add_command,
@@ -21,10 +23,11 @@ from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.interrupts import stoppable
 from graftlab.engine.common.processes import is_main_process, process_count
 from graftlab.engine.common.textfiles import read_text
+from graftlab.engine.system_specs import EngineSpec, Opener
+from graftlab.engine.systems import load_engine, opener
 
 if TYPE_CHECKING:
     from graftlab.annotation.storage.store import Store
-    from graftlab.engine.system_specs import EngineSpec, Opener
 
 log = logging.getLogger(__name__)
 
@@ -88,7 +91,6 @@ def run_create(arguments: Namespace) -> None:
     from graftlab.annotation.study.creation import create_study
     from graftlab.annotation.study.planning import against_parent, plan_study
     from graftlab.annotation.study.saved_items import saved_items
-    from graftlab.engine.system_specs import EngineSpec
 
     systems = arguments.system
     if arguments.round is not False:
@@ -139,9 +141,7 @@ def _in_main_process(action: Callable[[Namespace], None], arguments: Namespace) 
         return action(arguments) if is_main_process() else assist()
 
 
-def _opener(arguments: Namespace, of_study: "EngineSpec") -> "Opener":
-    from graftlab.engine.systems import load_engine, opener
-
+def _opener(arguments: Namespace, of_study: EngineSpec) -> Opener:
     engine = engine_spec(arguments).or_else(of_study)
     open_system = opener(lambda: load_engine(engine), arguments.home)
     if process_count() == 1:
@@ -152,9 +152,7 @@ def _opener(arguments: Namespace, of_study: "EngineSpec") -> "Opener":
 
 
 @stoppable()
-def _generate(store: "Store", name: str | None, open_system: "Opener") -> None:
-    from tqdm import tqdm
-
+def _generate(store: "Store", name: str | None, open_system: Opener) -> None:
     from graftlab.annotation.study import lifecycle
     from graftlab.annotation.study.generating import generate_outputs
     from graftlab.annotation.study.overview import held_outputs, progress

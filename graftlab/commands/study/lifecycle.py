@@ -4,6 +4,7 @@ import logging
 from argparse import Namespace
 from functools import partial
 
+from graftlab.annotation.formats import Section, format_sections
 from graftlab.commands.options import Commands, add_command, study_command
 from graftlab.commands.study.shared import add_action, open_store
 
@@ -31,7 +32,6 @@ def register(actions: Commands) -> None:
 
 
 def run_list(arguments: Namespace) -> None:
-    from graftlab.annotation.formats import Section, format_sections
     from graftlab.annotation.study.lifecycle import all_studies
     from graftlab.annotation.study.overview import progress
 

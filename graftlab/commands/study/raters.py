@@ -5,6 +5,7 @@ from argparse import ArgumentParser, Namespace
 from functools import partial
 from pathlib import Path
 
+from graftlab.annotation.formats import Section, format_sections
 from graftlab.commands.options import Commands, positive_int, study_command
 from graftlab.commands.serve import DEFAULT_ADDRESS, DEFAULT_PORT
 from graftlab.commands.study.shared import add_action, open_store
@@ -88,7 +89,6 @@ def run_crowd(arguments: Namespace) -> None:
 
 def run_raters(arguments: Namespace) -> None:
     from graftlab.annotation.exports.table_files import write_rows
-    from graftlab.annotation.formats import Section, format_sections
     from graftlab.annotation.rating import crowd
     from graftlab.annotation.study import lifecycle
 

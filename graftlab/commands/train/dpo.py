@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from graftlab.commands.options import add_home, positive_int
-from graftlab.commands.train.flags import EPILOG, TrainingParser, add_settings, read_settings
+from graftlab.commands.train.flags import TrainingParser, add_settings, read_settings
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.plurals import plural
 from graftlab.engine.common.processes import is_main_process
@@ -20,8 +20,6 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
         help="Graft-DPO: the next round, from collected preferences",
         description="Train the next round on the unused preferences of the home's closed collect "
         "studies. Run it again to resume.",
-        epilog=EPILOG,
-        allow_abbrev=False,
     )
     add_home(parser)
     source = parser.add_mutually_exclusive_group()

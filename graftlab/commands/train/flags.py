@@ -32,14 +32,17 @@ _TRL_SWITCHES = {
     "judges": ["--judges"],
     "dry-run": ["--dry-run"],
 }
-EPILOG = (
-    "Every other flag goes to trl's trainer, such as --gradient_accumulation_steps 4, "
-    "--lr_scheduler_type cosine or --report_to tensorboard."
-)
 
 
 class TrainingParser(argparse.ArgumentParser):
     """Keeps the flags that it does not know for the trainer, whose parser would load torch."""
+
+    def __init__(self, **options: Any) -> None:
+        epilog = (
+            "Every other flag goes to trl's trainer, such as --gradient_accumulation_steps 4, "
+            "--lr_scheduler_type cosine or --report_to tensorboard."
+        )
+        super().__init__(**options, epilog=epilog, allow_abbrev=False)
 
     def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
         flags = list(_respelt(args))

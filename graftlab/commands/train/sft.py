@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from graftlab.commands.train.flags import EPILOG, TrainingParser, add_settings, read_settings
+from graftlab.commands.train.flags import TrainingParser, add_settings, read_settings
 from graftlab.engine.common.plurals import plural
 from graftlab.engine.common.processes import is_main_process
 from graftlab.train.trainers.settings import SftSettings
@@ -14,8 +14,6 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
         "sft",
         help="Graft-SFT: a LoRA with the anchor-aware loss",
         description="Train a LoRA on the items' train split. Run it again to resume.",
-        epilog=EPILOG,
-        allow_abbrev=False,
     )
     parser.add_argument("--items", type=Path, required=True, help="a file from `bench build`")
     parser.add_argument("--output", type=Path, required=True, help="the adapter's folder")
