@@ -46,9 +46,9 @@ def write_study(home: Path, ratings: int) -> None:
     def scores(wanted: tuple[Criterion, ...], quality: float) -> dict[str, int]:
         return {criterion.key: noisy(quality, criterion.points) for criterion in wanted}
 
-    rows: dict[type[schema.Row], list[dict[str, Any]]] = defaultdict(list)
+    rows: dict[type[schema.Stored], list[dict[str, Any]]] = defaultdict(list)
 
-    def add(table: type[schema.Row], **fields: Any) -> int:
+    def add(table: type[schema.Stored], **fields: Any) -> int:
         rows[table].append({"id": len(rows[table]) + 1, **fields})
         return len(rows[table])
 

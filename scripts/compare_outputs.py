@@ -16,7 +16,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from graftlab.annotation.bootstrap import interval, resample
 from graftlab.annotation.checks.check_tables import table
-from graftlab.annotation.checks.measures import OTHER_LEVEL, Measured, summarise
+from graftlab.annotation.checks.measures import OTHER_LEVEL, Measured, summarise_checks
 from graftlab.annotation.checks.model_checks import ModelChecks
 from graftlab.annotation.checks.text_checks import text_checks
 from graftlab.annotation.formats import format_sections
@@ -79,7 +79,8 @@ def _print_checks(systems: dict[str, dict[str, Answer]]) -> None:
             values |= checks(answer.item.prompt, canvas, answer.segments)
             measured += [Measured(name, key, at, values) for at in (answer.level, ALL_LEVELS)]
     first, *others = systems
-    summary = summarise(measured, list(systems), [(first, name) for name in others], _MEASURES)
+    pairs = [(first, name) for name in others]
+    summary = summarise_checks(measured, list(systems), pairs, _MEASURES)
     means = table("Means", summary.means, _MEASURES)
     differences = table("First minus second", summary.differences, _MEASURES)
     print(format_sections([means, differences], "markdown"), flush=True)

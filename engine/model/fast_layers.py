@@ -28,7 +28,8 @@ def tune_for_inference(backbone: Backbone) -> None:
         if type(module).__name__ in _RMS_NORMS:
             module.forward = partial(_rms_norm, module)
         if type(module) is torch.nn.Linear and (int8 or packs):
-            module.forward = (Int8Product if int8 else _packed)(module.weight, module.bias)
+            product = (Int8Product if int8 else _packed)(module.weight, module.bias)
+            module.forward = product  # type: ignore[method-assign, assignment]
             if known:
                 del module.weight
     for parameter in backbone.model.parameters() if known and (int8 or packs) else ():
@@ -43,7 +44,7 @@ def tune_for_training(backbone: Backbone) -> None:
     for module in backbone.model.modules() if backbone.precision.uses_onednn else ():
         if type(module) is torch.nn.Linear:
             products = Int8Product(module.weight, module.bias), Int8Product(module.weight.T)
-            module.forward = partial(Int8Gradient.apply, *products)
+            module.forward = partial(Int8Gradient.apply, *products)  # type: ignore[method-assign]
 
 
 def _limit_kept_shapes() -> None:

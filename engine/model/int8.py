@@ -64,7 +64,7 @@ class Int8Gradient(torch.autograd.Function):
         return product(inputs)
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[None, None, torch.Tensor]:  # type: ignore[override]
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[None, None, torch.Tensor]:
         return None, None, context.transposed(gradient)
 
 

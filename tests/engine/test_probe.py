@@ -11,6 +11,7 @@ from graftlab import Engine, Sampler
 from graftlab.cli import main
 from graftlab.engine.canvas.generation import Generation
 from graftlab.engine.model.backbone import load_backbone
+from graftlab.engine.model.families import SMALL_MODEL
 from graftlab.engine.probe import point_at
 
 CANVAS = "{4}<literal>Bees dance.</literal>{4}"
@@ -32,7 +33,7 @@ def test_mass_rises_with_alpha_and_zero_changes_nothing(shared, family):
 
 
 def test_mass_rises_with_alpha_on_the_real_model():
-    check_sweep(Engine.load(dtype="float32"))
+    check_sweep(Engine.load(SMALL_MODEL, dtype="float32"))
 
 
 @pytest.mark.parametrize("family", ORACLES)
