@@ -75,9 +75,9 @@ class Recognition:
             tasks = [tasks[0] for tasks in RECOGNISED.values()]
             self._recognisers = {task: Recogniser(task, in_turns) for task in tasks}
         except Exception as error:  # The answers matter more than their checks.
-            self._failed = True
             expected = isinstance(error, InputError)
             log.warning("Styles and moves go unchecked. %s", error, exc_info=not expected)
+            self._failed = True
         trim_heap()
 
     def _stand_aside(self) -> None:

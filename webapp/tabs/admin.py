@@ -104,7 +104,7 @@ def admin_route(jobs: GenerationJobs, rates: Rates, snapshots: Snapshots | None)
         "invite": _invite,
         "link": raters.set_link,
         "exclude": raters.set_excluded,
-        "close": lifecycle.set_closed,
+        "close": _close,
         "unblind": lifecycle.unblind,
         "release": lifecycle.release,
         "delete": lifecycle.delete_study,
@@ -125,6 +125,10 @@ def _overview(store: Store, name: str) -> dict[str, Any]:
 
 def _invite(store: Store, name: str, labels: list[str], unnamed: NonNegativeInt) -> list[Any]:
     return list(raters.invite(store, name, labels, unnamed).items())
+
+
+def _close(store: Store, name: str, closed: bool) -> None:
+    lifecycle.set_closed(store, name, closed)
 
 
 def _agreement(store: Store, name: str) -> str:

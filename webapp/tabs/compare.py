@@ -71,7 +71,7 @@ class CompareTab(LiveTab):
             "max_gap": Sampler().max_length,
             "default_prompt": DEFAULT_PROMPT,
         }
-        calls = [self.read_canvas, self.span_item, self.save_item, self.warm_up_checks]
+        calls = self.read_canvas, self.span_item, self.save_item, self.warm_up_checks
         self.mount("compare", setup, calls)
 
     def engine_status(self, _: Any = None) -> dict[str, Any]:

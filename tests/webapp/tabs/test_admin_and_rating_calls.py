@@ -62,6 +62,16 @@ def test_no_admin_call_works_without_the_secret(store):
     assert (store.home / "admin-secret").stat().st_mode & 0o077 == 0
 
 
+def test_a_study_is_closed_reopened_and_deleted(store):
+    call = caller(store, None)
+    make_study(store, limit=1)
+    for closed, state in ((True, "closed"), (False, "open")):
+        assert call("admin/close", name="trial", closed=closed).json() is None
+        assert call("admin/status", name="trial").json()["state"] == state
+    assert call("admin/delete", name="trial").json() is None
+    assert call("admin/home").json()["studies"] == []
+
+
 @pytest.mark.parametrize(
     ("fields", "message"),
     [

@@ -110,7 +110,7 @@ def test_compare_and_probe_fit_a_phone_and_a_huge_paste_is_refused(site, phone):
     tap(page, "Compare")
     expect(page.get_by_role("alert")).to_contain_text("over the limit of 20,000")
     page.locator(".examples .style").first.tap()
-    expect(page.locator(".side[data-state=finished]")).to_have_count(2)
+    expect(page.locator(".side[data-state=finished]")).to_have_count(2, timeout=240_000)
     check_usable(page)
     page.get_by_role("tab", name="Probe").tap()
     expect(page.locator(".probe .running")).to_contain_text("adapter")

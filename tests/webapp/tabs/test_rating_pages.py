@@ -275,9 +275,17 @@ def test_a_study_from_the_admin_tab_to_its_results(visit, server, store, tmp_pat
     outputs.set_input_files(write_lines(tmp_path / "outsider.jsonl", answers))
     click(page, "Create study")
     expect(page.locator(".meter").first).to_contain_text("3 of 3")
+    frozen = []
+
+    def while_loading(route):
+        frozen.append(page.locator("#admin [inert] .meter").count())
+        route.continue_()
+
+    page.route("**/admin/home", while_loading, times=1)
     click(page, "Refresh")
     click(page, "Release")
     expect(page.get_by_role("button", name="Release")).to_have_count(0)
+    assert frozen == [3]  # A change on the old page would be missing from the new one.
 
     click(page, "Make an open link")
     guest = visit(page.get_by_label("Link for Anyone").input_value())
