@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import delete
@@ -11,9 +11,9 @@ from sqlmodel import Session
 from ...engine.common.errors import InputError
 from ..storage import sqlite
 from ..storage.postgres import configured_url
-from ..storage.rows import TABLES, insert_numbered, select_rows
+from ..storage.rows import TABLES, insert_numbered, row_batches
 from ..storage.schema import SavedItem, Stored
-from ..storage.store import DATABASE, Store, backup_path
+from ..storage.store import DATABASE, Store, backup_path, has_database
 
 _EVERY_TABLE: list[type[Stored]] = [*TABLES.values(), SavedItem]
 
@@ -29,17 +29,18 @@ def back_up(store: Store, target: Path | None = None) -> Path:
 
 
 def restore(home: Path, backup: Path) -> Path | None:
-    """Replace the home's database. Returns where the one that it replaced was kept."""
+    """Replace the home's database. Returns where the one that it replaced was kept.
+
+    One write spans the keeping and the replacing, so every rating is in one or the other.
+    """
     with opened(backup) as copy:
-        if configured_url():
-            with Store(home, create=True) as store, store.write() as live, copy.read() as rows:
-                kept = _save_rows(live, backup_path(home, "before-restore"))
-                _replace_rows(live, rows)
-            return kept
-        file = home / DATABASE
-        replaced = _set_aside(file) if file.exists() else None
-        sqlite.copy_database(copy.path, file)
-        return replaced
+        kept = None if configured_url() else _move_aside_if_unusable(home)
+        existed = has_database(home)
+        with Store(home, create=True) as store, store.write() as live, copy.read() as rows:
+            if existed:
+                kept = back_up(store, backup_path(home, "before-restore"))
+            _replace_rows(live, rows)
+    return kept
 
 
 def check_backup(backup: Path) -> None:
@@ -84,15 +85,20 @@ def _replace_rows(target: Session, source: Session) -> None:
     for table in reversed(_EVERY_TABLE):
         target.execute(delete(table))
     for table in _EVERY_TABLE:
-        insert_numbered(target, table, select_rows(source, table))
+        for rows in row_batches(source, table):
+            insert_numbered(target, table, rows)
 
 
-def _set_aside(live: Path) -> Path:
-    kept = backup_path(live.parent, "before-restore")
+def _move_aside_if_unusable(home: Path) -> Path | None:
+    """A file that is damaged, or of a later release, cannot be written, so it is kept as it is."""
+    live = home / DATABASE
+    if not live.exists():
+        return None
     if sqlite.is_sound(live):
-        sqlite.copy_database(live, kept)
-        return kept
-    # SQLite may refuse to read or overwrite a damaged file, so it is moved as it is.
+        with suppress(InputError):
+            sqlite.schema_version(live)
+            return None
+    kept = backup_path(home, "before-restore")
     kept.parent.mkdir(exist_ok=True)
     for suffix in ("", "-wal", "-shm"):
         if (part := Path(f"{live}{suffix}")).exists():

@@ -1,6 +1,6 @@
 """A study as plain rows: how they refer to each other, and how they are read and put in bulk."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sqlalchemy import func, insert, select
@@ -36,6 +36,13 @@ def references_of(table: str) -> dict[str, str]:
 def select_rows(session: Session, table: type[schema.Stored], *conditions: Any) -> list[RowValues]:
     query = select(table.__table__).where(*conditions).order_by(col(table.id))
     return [row._asdict() for row in session.connection().execute(query)]
+
+
+def row_batches(session: Session, table: type[schema.Stored]) -> Iterator[list[RowValues]]:
+    """Every row, in the order of their ids, without holding them all in memory."""
+    query = select(table.__table__).order_by(col(table.id)).execution_options(yield_per=1000)
+    for batch in session.connection().execute(query).partitions():
+        yield [row._asdict() for row in batch]
 
 
 def count_rows(session: Session, table: type[schema.Stored], *conditions: Any) -> int:

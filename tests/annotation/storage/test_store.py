@@ -6,6 +6,7 @@ import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -16,7 +17,7 @@ from hypothesis import strategies as st
 from studying import entry_for, exercises, make_study, next_pair, rate, rows_of, wait_until
 
 from graftlab import InputError
-from graftlab.annotation.copies.backups import back_up, restore
+from graftlab.annotation.copies.backups import back_up, opened, restore
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.exports.importing import import_study
 from graftlab.annotation.exports.table_files import columns_of, read_rows, write_rows
@@ -175,6 +176,48 @@ def test_backup_and_restore_under_a_running_server(store, chance):
     assert token.encode() not in backup.read_bytes()
     with pytest.raises(InputError, match="already exists"):
         back_up(store, backup)
+
+
+def test_restores_under_24_writing_raters_lose_no_acknowledged_rating(store, chance):
+    tokens = make_study(store, limit=4, raters=24, kind="preference", raters_per_pair=24)
+    entries = [entry_for(next_pair(store, token, chance)["pair"], chance) for token in tokens]
+    backup, acknowledged, stop = back_up(store), [], threading.Event()
+
+    def keep_saving(token, entry):
+        for number in count():
+            if stop.wait(0.15):
+                return
+            form = entry.model_copy(update={"comment": f"{entry.key} {number}"})
+            rater_actions.submit(store, token, form)
+            acknowledged.append(form.comment)
+
+    with ThreadPoolExecutor(24) as pool:
+        writers = [pool.submit(keep_saving, *rater) for rater in zip(tokens, entries, strict=True)]
+        try:
+            kept = []
+            for _ in range(3):
+                wanted = len(acknowledged) + 24
+                wait_until(lambda wanted=wanted: len(acknowledged) >= wanted)
+                kept.append(restore(store.home, backup))
+        finally:
+            stop.set()
+    assert [writer.exception() for writer in writers] == [None] * 24
+    found = {rating.comment for rating in rows_of(store, Rating)}
+    for file in kept:
+        with opened(file) as copy:
+            found |= {rating.comment for rating in rows_of(copy, Rating)}
+    assert set(acknowledged) == found
+
+
+def test_a_backup_replaces_the_database_of_a_later_release(tmp_path):
+    with Store(tmp_path, create=True) as store:
+        make_study(store)
+        backup = back_up(store)
+        with store.write() as session:
+            session.connection().exec_driver_sql("UPDATE alembic_version SET version_num = '99'")
+    with pytest.raises(InputError, match="schema version 99"):
+        schema_version(restore(tmp_path, backup))
+    assert len(load_records(tmp_path).pairs) == 8
 
 
 def test_a_damaged_backup_is_refused_and_a_damaged_home_is_mended(store, tmp_path, monkeypatch):
