@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sqlmodel import Session, col, select
@@ -106,11 +106,14 @@ def study_preferences(
             continue
         numbers[item.key] += 1
         key = item.key if len(records.systems) == 2 else f"{item.key}#{numbers[item.key]}"
+        split = str((item.extra or {}).get("split") or "").strip().lower() or None
+        notes = tokenizer, labelled_by, study.name, split
         gathered.pairs.append(
-            PreferencePair(
-                key, item.prompt, item.canvas, chosen, rejected, tokenizer, labelled_by, study.name
-            )
+            PreferencePair(key, item.prompt, item.canvas, chosen, rejected, *notes)
         )
+    if study.purpose == "collect" and all(pair.split == "dev" for pair in gathered.pairs):
+        # DPO holds every dev pair out, which would leave nothing of what was collected to train on.
+        gathered.pairs = [replace(pair, split=None) for pair in gathered.pairs]
     return PreferenceSet(gathered.pairs, +gathered.left_out)
 
 

@@ -102,6 +102,23 @@ def test_an_export_reads_back_and_holds_tokens_only_once_unblinded(store, tmp_pa
     assert read_preferences(tmp_path / FILE) == stored and stored[0].chosen.token_ids
 
 
+@pytest.mark.parametrize(
+    ("purpose", "splits", "exported"),
+    [
+        ("evaluate", [" Test", "dev", None], ["test", "dev", None]),
+        ("collect", ["train", "dev"], ["train", "dev"]),
+        ("collect", ["dev", "dev"], [None, None]),
+    ],
+)
+def test_an_exported_preference_keeps_its_split(store, tmp_path, purpose, splits, exported):
+    asked = [Item(str(n), f"Why {n}?", CANVAS, {"split": split}) for n, split in enumerate(splits)]
+    [token] = make_study(store, "s", asked, raters=1, purpose=purpose, kind="preference")
+    choose(store, token, first_in_order)
+    export_preferences(store, "s", tmp_path)
+    pairs = sorted(read_preferences(tmp_path / FILE), key=lambda pair: pair.id)
+    assert [pair.split for pair in pairs] == exported
+
+
 @given(st.lists(st.text("ab é\n", max_size=6), min_size=4, max_size=4))
 def test_a_text_is_cut_back_into_its_gaps(fills):
     canvas = parse_canvas("{3}<literal>X (y).</literal>{3} So, {3}<style>stoic</style>{3}")
