@@ -1,19 +1,36 @@
-"""Percentile bootstrap intervals, from resamples of whole groups, and Wilson's for shares."""
+"""95% intervals: the bootstrap of whole groups, and those for means and shares of items."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 RESAMPLES = 1000
-FEW_GROUPS = 20  # below this, intervals still run somewhat narrow
+MANY_ITEMS = 100  # from here on, a sample is trusted to show its own spread
 _BATCH_WEIGHTS = 1_000_000
 _Z = NormalDist().inv_cdf(0.975)
 
 # Weights (resamples, groups), each the number of times that a group was drawn, to estimates
 # (resamples,) or (resamples, figures). An undefined estimate is NaN.
 Statistic = Callable[[np.ndarray], np.ndarray]
+Bounds = tuple[float, float] | tuple[None, None]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """An item's possible values. `surprise` is how far from the mean an unseen item may lie."""
+
+    lowest: float
+    highest: float
+    surprise: float
+
+    def of_differences(self) -> "Scale":
+        return Scale(self.lowest - self.highest, self.highest - self.lowest, self.surprise)
+
+
+SHARE = Scale(0, 1, surprise=2)  # from one end to the other, in a difference too
 
 
 def resample(statistic: Statistic, groups: int, seed: int = 0, width: int = 0) -> np.ndarray:
@@ -32,18 +49,22 @@ def resample(statistic: Statistic, groups: int, seed: int = 0, width: int = 0) -
     return np.concatenate(estimates) * (1 if groups > 1 else np.nan)
 
 
-def interval(estimates: np.ndarray, groups: int) -> tuple[float, float] | tuple[None, None]:
+def leave_one_out(statistic: Statistic, groups: int, width: int = 0) -> np.ndarray:
+    """The statistic without each group in turn. `width` is that of `resample`."""
+    weights, batch = 1 - np.eye(groups), max(1, _BATCH_WEIGHTS // max(groups, width))
+    return np.concatenate([statistic(weights[n : n + batch]) for n in range(0, groups, batch)])
+
+
+def interval(estimates: np.ndarray, groups: int) -> Bounds:
     """A 95% interval from the resamples of `groups` groups, unless most are undefined.
 
     Plain percentiles run narrow on small samples, so these are moved outward to where Student's
     t would put them: the expanded percentile interval.
     """
-    from scipy.special import stdtrit  # Student's t; scipy.stats is far slower to import
-
     defined = estimates[np.isfinite(estimates)]
     if groups < 2 or len(defined) * 2 < len(estimates):
         return None, None
-    tail = NormalDist().cdf(stdtrit(groups - 1, 0.025) * (groups / (groups - 1)) ** 0.5)
+    tail = NormalDist().cdf(-_students_t(groups) * (groups / (groups - 1)) ** 0.5)
     low, high = np.quantile(defined, [tail, 1 - tail])
     return float(low), float(high)
 
@@ -56,14 +77,63 @@ def wilson(share: float, count: int) -> tuple[float, float]:
     return min(max(0.0, low), share), max(min(1.0, high), share)
 
 
+def mean_interval(strata: Sequence[np.ndarray], scale: Scale | None = None) -> Bounds:
+    """For the mean of the strata's means. Each stratum has a value for each of its items.
+
+    A stratum of one item gives none. Nor do equal values whose scale is not known.
+    """
+    if min(map(len, strata)) < 2:
+        return None, None
+    means = [float(values.mean()) for values in strata]
+    below, above = np.linalg.norm([students_reach(values) for values in strata], axis=0)
+    varies = below + above > 1e-9 * max(map(abs, means))
+    if scale and (sum(map(len, strata)) < MANY_ITEMS or not varies):
+        for values, mean in zip(strata, means, strict=True):
+            unseen = unseen_share(len(values))
+            below = max(below, unseen * min(scale.surprise, mean - scale.lowest))
+            above = max(above, unseen * min(scale.surprise, scale.highest - mean))
+    elif not varies:
+        return None, None
+    low, high = (float(sum(means) + reach) / len(strata) for reach in (-below, above))
+    return (max(low, scale.lowest), min(high, scale.highest)) if scale else (low, high)
+
+
+def students_reach(values: np.ndarray) -> tuple[float, float]:
+    """How far Student's interval reaches below and above the mean, stretched toward a long tail.
+
+    A sample that drew too little of its tail has too small a variance too. So the variance is
+    taken at the bound, as in Wilson's interval, and the third moment gives its slope.
+    """
+    count, deviations = len(values), values - values.mean()
+    if not (squares := float(deviations @ deviations)):
+        return 0.0, 0.0
+    pull, slope = _students_t(count) ** 2 / count, float(deviations**2 @ deviations) / squares
+    shifts = (pull * max(0.0, side * slope) / 2 for side in (-1, 1))
+    below, above = (shift + (shift**2 + pull * squares / (count - 1)) ** 0.5 for shift in shifts)
+    return below, above
+
+
+def unseen_share(items: int) -> float:
+    """How common a kind of item may be though the sample has none (Clopper and Pearson)."""
+    return 1 - 0.025 ** (1 / items)
+
+
+def ratio_values(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """A value for each item, whose mean is sum(sums) / sum(sizes) and varies as that does."""
+    ratio = sums.sum() / sizes.sum()
+    return ratio + (sums - ratio * sizes) / sizes.mean()
+
+
 def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
-    """The mean of (item, win) observations, with an interval that resamples their items."""
+    """The mean of (item, win) observations, with an interval over their items."""
     names, values = zip(*wins, strict=True)
     items = np.unique(names, return_inverse=True)[1]
     won, played = np.bincount(items, values), np.bincount(items)
-    value = float(won.sum() / played.sum())
-    shares = resample(lambda weights: (weights @ won) / (weights @ played), len(won))
-    low, high = interval(shares, len(won))
-    if low is not None and low == high:
-        low, high = wilson(value, len(won))  # a clean sweep of a few items is no certainty
-    return {"value": value, "low": low, "high": high, "items": len(won)}
+    low, high = mean_interval([ratio_values(won, played)], SHARE)
+    return {"value": float(won.sum() / played.sum()), "low": low, "high": high, "items": len(won)}
+
+
+def _students_t(count: int) -> float:
+    from scipy.special import stdtrit  # scipy.stats is far slower to import
+
+    return float(stdtrit(count - 1, 0.975))

@@ -134,10 +134,10 @@ class Report:
     excluded_raters: list[str]
     conflict_beta: float
     margin: float
-    resamples: int
     panels: list[Panel]
     missing: list[Missing]
     checks: Checks | None = None
     erased_raters: int = 0
     erased_after_unblinding: int = 0
     descriptions: dict[str, str] = field(default_factory=dict)
+    resamples: int = 0  # no interval here is resampled; programs that read the field still find it

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from ..bootstrap import FEW_GROUPS, RESAMPLES
 from ..formats import ABSENT, Format, Section, bounds, format_sections, number, to_json, with_bounds
 from .coefficients import ICC_FORMS
 from .figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
+from .uncertainty import MIN_TELLING
 
 _MAX_RATER_COLUMNS = 8
 _NAMES = ["Level", "Dimension"]
+_WITHHELD = f"An interval needs {MIN_TELLING} items with a score other than the commonest."
 # The lowest printed value that earns each word: Landis and Koch (1977), and Koo and Li (2016).
 _KAPPA_WORDS = {
     0.801: "almost perfect",
@@ -58,8 +59,8 @@ def _alphas(rows: list[Agreement], suffix: str) -> Section:
         for row in rows
     ]
     note = (
-        "Alpha is reliable from 0.800 and tentative from 0.667; 0 is chance. Intervals come from "
-        f"{RESAMPLES} bootstrap resamples. Exact: how often two raters gave the same score."
+        "Alpha is reliable from 0.800 and tentative from 0.667; 0 is chance. "
+        f"{_WITHHELD} Exact: how often two raters gave the same score."
     )
     if any(row.metric != "nominal" for row in rows):
         note += " Apart: their mean distance, in points."
@@ -86,10 +87,9 @@ def _trust(rows: list[Agreement], suffix: str) -> Section:
         "Judge: the judge against one person. People: one person against another, on what the "
         "judge rated. Rho is Spearman's rank correlation. Bias is the judge's score minus the "
         "people's mean, in points. Brackets hold 95% intervals. The next table sets the judge "
-        "against the people's consensus, which is an easier test."
+        "against the people's consensus, which is an easier test. "
+        f"{_WITHHELD}"
     )
-    if any(row.trust and row.trust.items < FEW_GROUPS for row in rows):
-        note += f" Intervals that rest on fewer than {FEW_GROUPS} items tend to be too narrow."
     return Section(f"Trust in the judge{suffix}", _NAMES + header, cells, note)
 
 

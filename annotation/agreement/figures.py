@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ..bootstrap import FEW_GROUPS, interval, resample
+from ...engine.common.plurals import plural
 from . import coefficients
 from .alpha import Metric, alpha, alpha_from_sums, pairable, weighted_alpha, why_undefined
+from .uncertainty import MIN_TELLING, coefficient_interval, telling_groups
 
 WINNER = "winner"
 MAX_RATERS_LEFT_OUT = 200
+FEW_GROUPS = 20
 
 
 @dataclass(frozen=True)
@@ -118,8 +120,9 @@ def measure(scores: Scores) -> Agreement:
     group_of_unit[units] = np.unique(scores.groups[keep], return_inverse=True)[1]
     groups = int(group_of_unit.max()) + 1
     statistic = weighted_alpha(units, values, metric, group_of_unit)
-    result.low, result.high = interval(resample(statistic, groups, width=result.units), groups)
-    result.reading = _reading(result.alpha, result.low, result.high, groups)
+    telling = telling_groups(group_of_unit[units], values)
+    result.low, result.high = coefficient_interval(statistic, groups, telling, result.units)
+    result.reading = _reading(result.alpha, result.low, result.high, groups, telling)
     result.fleiss_kappa = coefficients.fleiss_kappa(units, values)
     if metric != "nominal":
         result.icc = coefficients.intraclass(units, raters, values)
@@ -139,7 +142,7 @@ def _alpha_of_some(
     return None if why_undefined(units, values) else alpha_from_sums(units, values, metric)
 
 
-def _reading(value: float, low: float | None, high: float | None, groups: int) -> str:
+def _reading(value: float, low: float | None, high: float | None, groups: int, telling: int) -> str:
     """Krippendorff's customary bounds, with what the interval leaves open."""
 
     def band(figure: float) -> str:
@@ -147,7 +150,11 @@ def _reading(value: float, low: float | None, high: float | None, groups: int) -
         return "reliable" if figure >= 0.8 else "tentative" if figure >= 0.667 else "unreliable"
 
     if low is None or high is None:
-        return "too few items to tell"
+        if groups < MIN_TELLING:
+            return "too few items to tell"
+        if telling < MIN_TELLING:
+            return f"too few to tell: it rests on {plural(telling, 'item')} with a rarer score"
+        return "too few to tell: it is undefined without one of the items"
     words = [band(value)]
     if high < 0:
         words = ["systematic disagreement"]

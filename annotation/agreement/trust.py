@@ -10,9 +10,10 @@ from itertools import permutations
 
 import numpy as np
 
-from ..bootstrap import Statistic, interval, resample
+from ..bootstrap import Statistic, mean_interval, ratio_values
 from .alpha import pairable, weighted_alpha, why_undefined
 from .figures import Figure, Scores, Trust
+from .uncertainty import MIN_TELLING, coefficient_interval, telling_groups
 
 
 def trust(scores: Scores, judge: str) -> Trust:
@@ -53,7 +54,8 @@ def _alpha(scores: Scores, chosen: np.ndarray, units: np.ndarray, things: np.nda
         return Figure()
     group_of_unit = np.empty(units.max() + 1, dtype=np.intp)
     group_of_unit[units] = _groups(scores, chosen[keep])
-    return _figure(weighted_alpha(units, values, scores.metric, group_of_unit), group_of_unit)
+    statistic = weighted_alpha(units, values, scores.metric, group_of_unit)
+    return _figure(statistic, group_of_unit, telling_groups(group_of_unit[units], values))
 
 
 def _spearman(scores: Scores, one: np.ndarray, other: np.ndarray) -> Figure:
@@ -62,15 +64,23 @@ def _spearman(scores: Scores, one: np.ndarray, other: np.ndarray) -> Figure:
     groups = _groups(scores, one)
     sides = [np.unique(scores.values[side], return_inverse=True)[1] for side in (one, other)]
 
-    def correlation(weights: np.ndarray) -> float:
-        ranks = []
-        for codes in sides:
-            totals = np.bincount(codes, weights)
-            ranks.append((totals.cumsum() - totals / 2 - weights.sum() / 2)[codes])  # mean 0
-        spread = np.sqrt((weights @ ranks[0] ** 2) * (weights @ ranks[1] ** 2))
-        return weights @ (ranks[0] * ranks[1]) / spread if spread else np.nan
+    def correlation(group_weights: np.ndarray) -> np.ndarray:
+        weights = group_weights.take(groups, axis=1)
+        ours, theirs = (_midranks(codes, weights) for codes in sides)
+        both, *squares = (
+            np.einsum("rs,rs,rs->r", weights, a, b)
+            for a, b in ((ours, theirs), (ours, ours), (theirs, theirs))
+        )
+        with np.errstate(invalid="ignore"):
+            return both / np.sqrt(squares[0] * squares[1])
 
-    return _figure(lambda draws: np.array([correlation(row[groups]) for row in draws]), groups)
+    return _figure(correlation, groups, min(telling_groups(groups, codes) for codes in sides))
+
+
+def _midranks(codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each score's rank under each row of weights, less the mean rank."""
+    totals = np.array([np.bincount(codes, row) for row in weights])
+    return (totals.cumsum(axis=1) - totals / 2 - totals.sum(axis=1, keepdims=True) / 2)[:, codes]
 
 
 def _bias(scores: Scores, its: np.ndarray, theirs: np.ndarray) -> Figure:
@@ -79,16 +89,17 @@ def _bias(scores: Scores, its: np.ndarray, theirs: np.ndarray) -> Figure:
     shares = 1 / np.bincount(units)[units]
     gaps = np.bincount(groups, shares * (scores.values[its] - scores.values[theirs]))
     sizes = np.bincount(groups, shares)
-    return _figure(lambda draws: (draws @ gaps) / (draws @ sizes), groups)
+    bounds = mean_interval([ratio_values(gaps, sizes)]) if len(gaps) >= MIN_TELLING else ()
+    return Figure(float(gaps.sum() / sizes.sum()), *bounds)
 
 
 def _groups(scores: Scores, chosen: np.ndarray) -> np.ndarray:
     return np.unique(scores.groups[chosen], return_inverse=True)[1]
 
 
-def _figure(statistic: Statistic, groups: np.ndarray) -> Figure:
+def _figure(statistic: Statistic, groups: np.ndarray, telling: int) -> Figure:
     count = int(groups.max()) + 1
     value = float(statistic(np.ones((1, count)))[0])
     if not np.isfinite(value):
         return Figure()
-    return Figure(value, *interval(resample(statistic, count, width=len(groups)), count))
+    return Figure(value, *coefficient_interval(statistic, count, telling, len(groups)))

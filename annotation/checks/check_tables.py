@@ -15,7 +15,8 @@ _GROUPS = {
 }
 NOTE = (
     "Automatic checks are not ratings, and none tells whether an answer is true or good. "
-    "Brackets hold 95% bootstrap intervals over the items. A lower loss is better."
+    "Brackets hold 95% intervals over the items. A figure has none if it rests on one item, or "
+    "if it is not a share and every item has the same value. A lower loss is better."
 )
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 
 from ...engine.canvas.notation import Level
-from ..bootstrap import interval, resample, wilson
+from ..bootstrap import SHARE, Scale, mean_interval
 from ..report_data import ALL_LEVELS, CheckDifference, CheckMean, Checks
 
 OTHER_LEVEL = "other"
@@ -52,6 +52,8 @@ MEASURES = {
     "forwards": Measure("Rows", 1),
     "seconds": Measure("Seconds"),
 }
+# Repetition is mostly 0, so a few answers can show none of it.
+SCALES = {"repetition": Scale(0, 1, surprise=0.25)}
 
 
 @dataclass(frozen=True)
@@ -105,20 +107,11 @@ def column_means(
     if not rows:
         return
     table = np.array([rows[item] for item in sorted(rows)])  # (items, measures)
-    known, values = np.isfinite(table).astype(float), np.nan_to_num(table)
-    with np.errstate(invalid="ignore"):
-        resampled = resample(lambda weights: (weights @ values) / (weights @ known), len(table))
-    for column, name in enumerate(names):
-        if items := int(known[:, column].sum()):
-            low, high = interval(resampled[:, column], items)
-            value = float(values[:, column].sum() / items)
-            if name in rates and low is not None and low == high:
-                low, high = _unanimous(value, items, paired)
-            yield {"measure": name, "value": value, "low": low, "high": high, "items": items}
-
-
-def _unanimous(value: float, items: int, paired: bool) -> tuple[float, float]:
-    """A clean sweep of a few items is no certainty: Wilson bounds the share that would differ."""
-    others = wilson(0, items)[1]
-    lowest = -1 if paired else 0
-    return value - others * (value - lowest), value + others * (1 - value)
+    for name, column in zip(names, table.T, strict=True):
+        if len(values := column[np.isfinite(column)]):
+            scale = SHARE if name in rates else SCALES.get(name)
+            low, high = mean_interval(
+                [values], scale.of_differences() if scale and paired else scale
+            )
+            value = float(values.mean())
+            yield {"measure": name, "value": value, "low": low, "high": high, "items": len(values)}

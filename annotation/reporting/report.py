@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any, get_args
@@ -12,7 +12,7 @@ import numpy as np
 from ...engine.canvas.notation import Level
 from ...engine.common.errors import InputError
 from .. import votes
-from ..bootstrap import RESAMPLES, interval, resample, share_of
+from ..bootstrap import Scale, mean_interval, share_of
 from ..checks.measures import summarise_checks
 from ..checks.measuring import LoadChecks, measure_study
 from ..panels import judge_panels, people_panels
@@ -28,15 +28,18 @@ from ..report_data import (
     Score,
     WinRate,
 )
-from ..rubric import CONFLICT_BETA, DIMENSIONS
+from ..rubric import CONFLICT_BETA, DIMENSIONS, criteria, dimension_scores
 from ..storage.store import Store
 from ..study.loading import load_records
 
-LEVELS: tuple[str, ...] = get_args(Level)
+LEVELS: tuple[Level, ...] = get_args(Level)
 _COLUMNS = (*DIMENSIONS, "total")
+_SURPRISE = 50  # points: a gate, or an answer that fails outright, moves a score far
 
 # Level, then item, then one row of _COLUMNS for each rating.
 ScoresByItem = dict[str, dict[str, list[list[float]]]]
+# By level: a row of _COLUMNS for each item.
+ItemMeans = dict[Level, np.ndarray]
 
 
 def study_report(home: Path, name: str | None, load_checks: LoadChecks | None = None) -> Report:
@@ -64,7 +67,6 @@ def build_report(records: StudyRecords) -> Report:
         excluded_raters=[rater.label for rater in records.raters if rater.excluded],
         conflict_beta=CONFLICT_BETA,
         margin=votes.MARGIN,
-        resamples=RESAMPLES,
         panels=[_panel(name, ratings, records.systems) for name, ratings in panels.items()],
         missing=list(_missing(records)),
         erased_raters=records.erased_raters,
@@ -95,7 +97,7 @@ def _panel(name: str, ratings: list[RatingRecord], systems: Sequence[str]) -> Pa
         differences=[
             Difference(first=first, second=second, **figure)
             for first, second in combinations(systems, 2)
-            for figure in _figures(_level_means(paired[first, second]))
+            for figure in _figures(_level_means(paired[first, second]), paired=True)
         ],
         win_rates=list(_win_rates(ratings, systems)),
         biases=list(_biases(ratings)),
@@ -113,17 +115,6 @@ def _missing(records: StudyRecords) -> Iterator[Missing]:
             if counts := runs[judge, system]:
                 reasons = {reason: counts[reason] for reason in sorted(counts) if reason}
                 yield Missing(judge, system, counts.total(), reasons)
-
-
-@dataclass(frozen=True)
-class _Means:
-    values: np.ndarray  # (columns,)
-    resampled: np.ndarray  # (resamples, columns); NaN where one item gives nothing to resample
-    items: int
-
-    def figure(self, column: int) -> dict[str, Any]:
-        low, high = interval(self.resampled[:, column], self.items)
-        return {"value": float(self.values[column]), "low": low, "high": high, "items": self.items}
 
 
 def _score_rows(
@@ -160,36 +151,38 @@ def _plain_scores(ratings: list[RatingRecord], systems: Sequence[str]) -> Iterat
                 yield Score(system=system, conflict_beta=0.0, **figure)
 
 
-def _level_means(rows: ScoresByItem) -> dict[str, _Means]:
-    # A seed for each level: Overall adds their resamples up, so they must be independent.
-    return {level: _means(rows[level], seed) for seed, level in enumerate(LEVELS) if level in rows}
-
-
-def _means(by_item: Mapping[str, list[list[float]]], seed: int) -> _Means:
+def _level_means(rows: ScoresByItem) -> ItemMeans:
     """Every item weighs the same, however many raters it had."""
-    table = np.array([np.mean(by_item[item], axis=0) for item in sorted(by_item)])
-    resampled = resample(lambda weights: weights @ table / len(table), len(table), seed)
-    return _Means(table.mean(axis=0), resampled, len(table))
+    return {
+        level: np.array([np.mean(rows[level][item], axis=0) for item in sorted(rows[level])])
+        for level in LEVELS
+        if level in rows
+    }
 
 
-def _figures(means: Mapping[str, _Means]) -> Iterator[dict[str, Any]]:
-    for level, of_level in means.items():
-        for column, dimension in enumerate(_COLUMNS):
-            yield {"level": level, "dimension": dimension, **of_level.figure(column)}
-    for mode in ("L1-embed", "L1-include"):
-        if {mode, "L2", "L3"} <= means.keys():
-            three = [means[mode], means["L2"], means["L3"]]
-            overall = _Means(
-                np.mean([level.values for level in three], axis=0),
-                np.mean([level.resampled for level in three], axis=0),
-                sum(level.items for level in three),
-            )
-            yield {"level": mode, "dimension": OVERALL, **overall.figure(_COLUMNS.index("total"))}
+def _figures(means: ItemMeans, paired: bool = False) -> Iterator[dict[str, Any]]:
+    def figure(levels: Sequence[Level], column: str) -> dict[str, Any]:
+        strata = [means[level][:, _COLUMNS.index(column)] for level in levels]
+        scale = score_scale(levels[0], column)
+        low, high = mean_interval(strata, scale.of_differences() if paired else scale)
+        value = float(np.mean([values.mean() for values in strata]))
+        return {"value": value, "low": low, "high": high, "items": sum(map(len, strata))}
+
+    for level in means:
+        for dimension in _COLUMNS:
+            yield {"level": level, "dimension": dimension, **figure([level], dimension)}
+    for mode in LEVELS:
+        if mode.startswith("L1") and {mode, "L2", "L3"} <= means.keys():
+            yield {"level": mode, "dimension": OVERALL, **figure([mode, "L2", "L3"], "total")}
 
 
-def _other_betas(
-    ratings: list[RatingRecord], means: Mapping[str, dict[str, _Means]]
-) -> Iterator[Score]:
+def score_scale(level: Level, column: str) -> Scale:
+    """Of a dimension, or of the "total"."""
+    most = dimension_scores(level, [criterion.points for criterion in criteria(level)])
+    return Scale(0, most.get(column, sum(most.values())), _SURPRISE)
+
+
+def _other_betas(ratings: list[RatingRecord], means: Mapping[str, ItemMeans]) -> Iterator[Score]:
     styled = [rating for rating in ratings if rating.pair.level == "L2"]
     for beta in (0.0, 1.0):
         rows, _ = _score_rows(styled, beta)

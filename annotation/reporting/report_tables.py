@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import asdict
 
 from ...engine.common.plurals import plural
-from ..bootstrap import FEW_GROUPS
 from ..checks.check_tables import check_sections
 from ..formats import ABSENT, Format, Section, format_sections, number, to_json, with_bounds
 from ..report_data import OVERALL, Estimate, Panel, Report, Score
@@ -49,10 +48,9 @@ def _coverage(report: Report) -> Section:
         f"The study has {plural(report.pairs, 'pair')}. "
         "No anchor: pairs shown without the anchor's place. "
         f"Excluded raters: {', '.join(report.excluded_raters) or 'none'}. "
-        f"Brackets hold 95% bootstrap intervals, from {report.resamples} resamples of the items."
+        "Brackets hold 95% intervals over the items, and are not corrected for the number of "
+        "comparisons. A figure has none if it rests on a level with one item."
     )
-    if any(wins.items < FEW_GROUPS for panel in report.panels for wins in panel.win_rates):
-        note += f" Those that rest on fewer than {FEW_GROUPS} items tend to be too narrow."
     if report.erased_raters:
         note += (
             f" Raters whose data was erased: {report.erased_raters}, "

@@ -2,8 +2,9 @@ from statistics import NormalDist
 
 import numpy as np
 import pytest
+from interval_coverage import TRIALS, coverage
 
-from graftlab.annotation.bootstrap import interval, resample
+from graftlab.annotation.bootstrap import SHARE, Scale, interval, mean_interval, resample
 
 
 @pytest.mark.parametrize(("groups", "t"), [(10, 2.262), (30, 2.045), (1000, 1.962)])
@@ -28,3 +29,21 @@ def test_resamples_do_not_depend_on_the_size_of_a_batch():
     whole, batched = (resample(lambda weights: weights, 8, width=width) for width in (0, 10**5))
     assert (whole.sum(axis=1) == 8).all()
     assert (whole == batched).all()
+
+
+def test_a_mean_of_even_values_has_students_interval():
+    assert mean_interval([np.arange(5.0)]) == pytest.approx((0.0368, 3.9632), abs=1e-4)
+    assert mean_interval([np.arange(5.0), np.ones(1)], SHARE) == (None, None)
+
+
+def test_many_items_have_the_interval_that_the_bootstrap_gives():
+    values = np.random.default_rng(0).normal(70, 8, 100)
+    resampled = interval(resample(lambda weights: weights @ values / 100, 100), 100)
+    assert mean_interval([values], Scale(0, 100, 50)) == pytest.approx(resampled, abs=0.2)
+
+
+@pytest.mark.parametrize("name", TRIALS)
+def test_printed_intervals_cover_the_truth(name):
+    """A small part of the manual's simulation."""
+    covered, printed = np.sum([coverage(name, 150, items) for items in (3, 10, 20, 40)], axis=0)
+    assert printed > 150 and covered / printed >= 0.93

@@ -122,4 +122,4 @@ def test_a_win_rate_shows_only_once_unblinded(store, systems):
     lifecycle.unblind(store, "s")
     people, judged = shown()["win_rates"]
     assert (people["value"], judged["panel"], judged["value"]) == (0.5, "judge a-judge", 1)
-    assert (judged["low"], judged["high"]) == pytest.approx((0.51, 1), abs=0.01)
+    assert (judged["low"], judged["high"]) == pytest.approx((0.40, 1), abs=0.01)

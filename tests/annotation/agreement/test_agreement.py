@@ -147,12 +147,25 @@ def test_intervals_cover_the_true_alpha():
         grid = generator.normal(size=(60, 1)) + generator.normal(size=(60, 2))  # alpha is 0.5
         found = measure(scores_of(grid))
         covered += found.low <= 0.5 <= found.high
-    assert 87 <= covered < 100
+    assert 92 <= covered < 100
+
+
+@pytest.mark.parametrize("items", [20, 200])
+def test_an_alpha_that_one_item_carries_has_no_interval(items):
+    found = measure(scores_of([[0, 0, 0]] * items + [[1, 1, 1]], "nominal"))
+    assert (found.alpha, found.low, found.high) == (1, None, None)
+    assert found.reading == "too few to tell: it rests on 1 item with a rarer score"
+
+
+def test_perfect_agreement_on_a_few_items_is_no_certainty():
+    found = measure(scores_of([[0, 0]] * 10 + [[1, 1]] * 10, "nominal"))
+    assert (found.low, found.high) == pytest.approx((0.6915, 1), abs=1e-4)
+    assert found.reading == "reliable; could be tentative"
 
 
 def test_the_units_of_a_group_are_resampled_together():
     generator = np.random.default_rng(0)
-    grid = generator.normal(size=(40, 1)) + generator.normal(size=(40, 3))
+    grid = generator.normal(size=(100, 1)) + generator.normal(size=(100, 3))
     copies = np.repeat(grid, 9, axis=0)
     once, grouped, apart = (
         found.high - found.low

@@ -77,7 +77,7 @@ def test_runs_are_not_raters_and_an_output_counts_once(store, chance):
     by_rank = totals["people against judge lm"]
     assert by_rank.alpha is by_rank.trust.alpha.value is by_rank.trust.bias.value is None
     assert -1 < by_rank.trust.rank_correlation.value < 1
-    assert "too narrow" in " ".join(render_agreement(rows).split())
+    assert "An interval needs 5 items" in " ".join(render_agreement(rows).split())
     assert not any(name.split(":")[0] in render_agreement(rows) for name in SYSTEMS)
 
 

@@ -123,9 +123,9 @@ def test_differences_are_paired_and_a_clean_sweep_is_no_certainty():
     checks = summarise_checks(outputs, "ab", [("a", "b")])
     means = {(m.system, m.measure): m for m in checks.means}
     style, loss = checks.differences
-    assert (loss.value, loss.low, loss.high, loss.items) == (1, 1, 1, 10)
+    assert (loss.value, loss.low, loss.high, loss.items) == (1, None, None, 10)  # no spread
     assert means["a", "text_loss"].low < means["a", "text_loss"].value == 96
-    assert means["a", "style"].low == pytest.approx(0.839, abs=0.001)  # Wilson's, for 20 of 20
+    assert means["a", "style"].low == pytest.approx(0.832, abs=0.001)  # exact, for 20 of 20
     assert style.low < style.value == style.high == 1
 
 

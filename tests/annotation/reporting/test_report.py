@@ -102,7 +102,15 @@ def test_intervals_have_the_width_that_theory_gives_and_ignore_copied_ratings():
 def test_a_clean_sweep_of_few_items_is_not_certain():
     wins = people([rating(pair(n), rater(1), "first") for n in range(5)]).win_rates[-1]
     assert (wins.value, wins.high) == (1, 1)
-    assert wins.low == pytest.approx(5 / (5 + 1.96**2), abs=1e-4)
+    assert wins.low == pytest.approx(0.4782, abs=1e-4)  # Clopper and Pearson's, for 5 of 5
+
+
+def test_identical_systems_are_seldom_told_apart_in_a_study_of_ten_items():
+    def some_level_differs(seed):
+        leads = build_report(random_study(10, noise=0.3, seed=seed)).panels[0].differences
+        return any(d.low > 0 or d.high < 0 for d in leads if d.dimension == "total")
+
+    assert sum(map(some_level_differs, range(60))) <= 4
 
 
 def test_left_follows_the_side_shown_and_equal_lengths_do_not_count():

@@ -142,7 +142,7 @@ def test_labels_are_nominal_and_so_is_the_winner(run):
 def test_levels_stay_apart_and_groups_are_resampled_whole(run):
     one, two = run("level,group,item,a,b\nL1,x,1,1,2\nL1,x,2,3,3\nL2,,1,9,9\nL2,,2,7,7\n")
     assert (one["level"], one["low"]) == ("L1", None)  # a single group
-    assert (two["level"], two["alpha"], two["low"]) == ("L2", 1, 1)
+    assert (two["level"], two["alpha"], two["low"]) == ("L2", 1, None)
 
 
 def test_whatever_is_left_out_is_mentioned(run, caplog):
