@@ -1,4 +1,4 @@
-"""Copy the whole database to a SQLite file, and put one back. Both are safe while serving."""
+"""Copy the database and the adapters to a SQLite file, and put them back, even while serving."""
 
 import tempfile
 from collections.abc import Iterator
@@ -14,31 +14,39 @@ from ..storage.postgres import configured_url
 from ..storage.rows import TABLES, insert_numbered, row_batches
 from ..storage.schema import SavedItem, Stored
 from ..storage.store import DATABASE, Store, backup_path, has_database
+from . import adapter_files
 
 _EVERY_TABLE: list[type[Stored]] = [*TABLES.values(), SavedItem]
 
 
-def back_up(store: Store, target: Path | None = None) -> Path:
+def back_up(store: Store, target: Path | None = None, adapters: bool = True) -> Path:
+    """With `adapters`, the file also holds the home's rounds and adapters."""
     target = target or backup_path(store.home, "backup")
     if target.exists():
         raise InputError(f"{target} already exists. Name a new file.")
-    if not store.url:
-        return _save(store.path, target)
-    with store.read() as session:
-        return _save_rows(session, target)
+    # A copy that was cut short must never pass for a backup.
+    partial = target.with_name(f"{target.name}.partial")
+    try:
+        _copy_database(store, partial)
+        sqlite.make_standalone(partial)
+        if adapters:
+            adapter_files.pack(store.home, partial)
+        return partial.rename(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def restore(home: Path, backup: Path) -> Path | None:
-    """Replace the home's database. Returns where the one that it replaced was kept.
+    """Replace the home's database, and add the adapters. Returns where the old database is kept.
 
     One write spans the keeping and the replacing, so every rating is in one or the other.
     """
-    with opened(backup) as copy:
+    with opened(backup) as copy, adapter_files.unpacking(copy.path, home):
         kept = None if configured_url() else _move_aside_if_unusable(home)
         existed = has_database(home)
         with Store(home, create=True) as store, store.write() as live, copy.read() as rows:
             if existed:
-                kept = back_up(store, backup_path(home, "before-restore"))
+                kept = back_up(store, backup_path(home, "before-restore"), adapters=False)
             _replace_rows(live, rows)
     return kept
 
@@ -60,25 +68,16 @@ def opened(backup: Path) -> Iterator[Store]:
             yield copy
 
 
-def _save(database: Path, target: Path) -> Path:
-    # A copy that was cut short must never pass for a backup.
-    partial = target.with_name(f"{target.name}.partial")
-    try:
-        sqlite.copy_database(database, partial)
-        sqlite.make_standalone(partial)
-        return partial.rename(target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _save_rows(source: Session, target: Path) -> Path:
+def _copy_database(store: Store, target: Path) -> None:
+    if not store.url:
+        return sqlite.copy_database(store.path, target)
     with (
         tempfile.TemporaryDirectory() as scratch,
         Store(Path(scratch), create=True, local=True) as copy,
     ):
-        with copy.write() as session:
+        with store.read() as source, copy.write() as session:
             _replace_rows(session, source)
-        return _save(copy.path, target)
+        return sqlite.copy_database(copy.path, target)
 
 
 def _replace_rows(target: Session, source: Session) -> None:

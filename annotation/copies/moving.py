@@ -33,7 +33,7 @@ def move_study(home: Path, name: str | None, to_sqlite: bool = False) -> tuple[s
             with target.write() as arriving:
                 if study.name in study_names(arriving):
                     raise InputError(f"{place} already has {study.name}, so nothing was moved.")
-                kept = back_up(source, backup_path(home, "before-move"))
+                kept = back_up(source, backup_path(home, "before-move"), adapters=False)
                 moved = insert_study(arriving, study_rows(leaving, study.id))
                 log_event(arriving, arriving.get_one(Study, moved), "moved", place)
         except IntegrityError as error:

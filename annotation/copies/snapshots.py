@@ -138,7 +138,7 @@ class Snapshots:
     @contextmanager
     def _copy(self) -> Iterator[tuple[Path, str]]:
         with tempfile.TemporaryDirectory() as scratch:
-            file = back_up(self._store, Path(scratch) / "snapshot.db")
+            file = back_up(self._store, Path(scratch) / "snapshot.db", adapters=False)
             check_backup(file)
             with file.open("rb") as content:
                 digest = hashlib.file_digest(content, "sha256").hexdigest()

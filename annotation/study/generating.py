@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from sqlmodel import Session, col
@@ -12,7 +13,7 @@ from ...engine.canvas.items import Item
 from ...engine.canvas.notation import parse_canvas
 from ...engine.common.errors import InputError
 from ...engine.common.processes import process_count
-from ...engine.model.adapter_names import implied_model
+from ...engine.model.adapter_names import home_adapters, implied_model
 from ...engine.model.sampler import Sampler
 from ...engine.system_specs import (
     EngineSpec,
@@ -66,25 +67,42 @@ def study_engine(store: Store, name: str | None) -> EngineSpec:
     for system in systems:
         if engine := EngineSpec.from_provenance(system.provenance or {}):
             return engine
-    specs = local_systems(_stored_spec(system) for system in systems if system.recipe)
+    specs = local_systems(_stored_spec(system, store.home) for system in systems if system.recipe)
     return EngineSpec(implied_model(spec.adapter for spec in specs))
 
 
-def _stored_spec(system: System) -> SystemSpec:
+def _stored_spec(system: System, home: Path) -> SystemSpec:
     """A system that has begun keeps its settings, whatever the preset has become.
 
     A setting that did not exist then takes the sampler's neutral default.
     """
     spec = from_recipe(system.name, system.recipe or {})
-    if isinstance(spec, LocalSpec) and (began := (system.provenance or {}).get("settings")):
-        return replace(spec, settings={**asdict(Sampler()), **spec.settings, **began})
-    return spec
+    if not isinstance(spec, LocalSpec):
+        return spec
+    provenance = system.provenance or {}
+    if began := provenance.get("settings"):
+        spec = replace(spec, settings={**asdict(Sampler()), **spec.settings, **began})
+    return replace(spec, adapter=_present_place(spec, provenance.get("adapter_hash"), home))
+
+
+def _present_place(spec: LocalSpec, pinned_hash: str | None, home: Path) -> str:
+    """A recipe has the adapter's full path, which no longer holds once its home has moved."""
+    stored = Path(spec.adapter)
+    if not stored.is_absolute() or (
+        (found := spec.adapter_name.hash) and pinned_hash in (None, found)
+    ):
+        return spec.adapter
+    for adapter in home_adapters(home).values():
+        same_place = Path(adapter.name).parts[-2:] == stored.parts[-2:]
+        if adapter.hash == pinned_hash if pinned_hash else same_place:
+            return adapter.recipe_name
+    return spec.adapter
 
 
 def _open_sources(
     store: Store, study: Study, systems: Sequence[System], open_system: Opener
 ) -> list[_Source]:
-    specs = {system.id: _stored_spec(system) for system in systems if system.recipe}
+    specs = {system.id: _stored_spec(system, store.home) for system in systems if system.recipe}
     # In the experimenter's order, so that no message or delay gives the codes away.
     sources = [(id_, spec.seed_offset, open_system(spec)) for id_, spec in specs.items()]
     if not sources:
@@ -102,8 +120,10 @@ def _pin_provenance(system: System, provenance: dict[str, Any]) -> None:
     current = json.loads(json.dumps(provenance))  # compare as stored: JSON has no tuples
     system.provenance = system.provenance or current
     pinned, found = ({**p, **p.get("settings", {})} for p in (system.provenance, current))
+    # The hash says which weights they are, wherever they now lie.
+    free = ("settings", "adapter") if pinned.get("adapter_hash") else ("settings",)
     for key, value in pinned.items():
-        if key != "settings" and found.get(key) != value:
+        if key not in free and found.get(key) != value:
             raise InputError(
                 f"The system {system.name!r} began with {key} {value}, and now has "
                 f"{found.get(key)}. Resume with the same model, quantization and adapter, or make "

@@ -22,7 +22,7 @@ def register(actions: Commands) -> None:
     import_ = add_command(actions, "import", run_import, "read an exported study back in")
     import_.add_argument("folder", type=Path, metavar="DIR")
     import_.add_argument("--name", help="a new name for the study")
-    backup = add_command(actions, "backup", run_backup, "copy the whole database")
+    backup = add_command(actions, "backup", run_backup, "copy the database, rounds and adapters")
     backup.add_argument("file", nargs="?", type=Path, help="default: a new file in HOME/backups")
     summary = "put a backup back, keeping a copy of the present"
     restore = add_command(actions, "restore", run_restore, summary)
