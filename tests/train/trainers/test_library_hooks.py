@@ -93,9 +93,14 @@ def test_dpo_turns_off_attention_dropout_and_logs_its_rewards(train, tmp_path, s
 
 def test_an_adapter_on_nf4_is_not_rounded_to_bfloat16(train, tmp_path):
     """trl rounds it under bfloat16. DPO restores it from the copy that peft names `.ref.`."""
-    assert train("dpo", "--max-steps 1 --quantization nf4 --dtype bfloat16") == 0
-    weights = load_file(tmp_path / "out" / "adapter_model.safetensors")
-    # lora_B starts at zero, so the first step leaves lora_A as it was.
+    # From a parent, since peft draws a new adapter in bfloat16. The step is too small to show.
+    assert train("dpo", "--max-steps 1", output="parent") == 0
+    on_nf4 = "--quantization nf4 --dtype bfloat16"
+    assert train("dpo", f"--max-steps 1 --parent parent --learning-rate 1e-30 {on_nf4}") == 0
+    parent, weights = (
+        load_file(tmp_path / name / "adapter_model.safetensors") for name in ("parent", "out")
+    )
+    torch.testing.assert_close(weights, parent, rtol=0, atol=1e-20)
     unmoved = [weight for name, weight in weights.items() if "lora_A" in name]
     assert {weight.dtype for weight in unmoved} == {torch.float32}
     assert not any(weight.equal(weight.bfloat16().float()) for weight in unmoved)

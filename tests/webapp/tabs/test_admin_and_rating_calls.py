@@ -109,7 +109,7 @@ def test_an_upload_that_is_not_unicode_gets_a_note(store):
 
 
 def test_the_first_study_goes_on_after_a_restart(store):
-    create_study(store, plan_study("first-study", limit=2))
+    create_study(store, plan_study("first-study", limit=2, model=FakeHost.model))
     call = caller(store, FakeHost())
     assert wait_until(lambda: call("admin/status", name="first-study").json()["generated"] == 2)
 
