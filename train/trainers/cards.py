@@ -14,6 +14,8 @@ _SETTINGS = (
 
 def sft_card(record: dict[str, Any]) -> str:
     facts = {"Items": len(record["item_ids"])}
+    if "parent" in record:
+        facts["Parent"] = record["parent"]["name"]
     if record.get("control"):
         why = "It is a baseline for Graft: instruction-tuned on the same answers, without anchors."
         return _card(record, "control", facts, why)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,12 @@ import torch
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from trl import SFTConfig, SFTTrainer
 
-from ...annotation.rounds import prompt_hashes
+from ...annotation.rounds import history_of, prompt_hashes
 from ...engine.canvas.items import Item, read_items
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.common.textfiles import write_text
-from ...engine.model.adapter_names import full_model_name
+from ...engine.model.adapter_names import NONE, choose_adapter, full_model_name
 from ..losses.elbo import generator_for
 from ..losses.examples import to_example, without_anchors
 from ..losses.masking import draw_for_training, masked_loss
@@ -61,20 +62,33 @@ class _ByLength(LengthGroupedSampler):
 
 
 def train_sft(
-    items_path: Path, output: Path, settings: SftSettings, save_steps: int
+    items_path: Path,
+    output: Path,
+    settings: SftSettings,
+    save_steps: int,
+    parent: str | None = None,
 ) -> dict[str, Any]:
     """Train, or go on from the last checkpoint in `output`. Returns the training record."""
     every = read_items(items_path)
     if not (items := _of_split(every, "train")):
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
+    model, start = choose_adapter(parent or NONE, settings.model)
+    settings, history = replace(settings, model=model), history_of(start)
     record = runs.new_record("graft-sft", settings) | {
         "items_hash": content_hash([item.to_json() for item in items]),
         "item_ids": [item.id for item in items],
-        "prompt_hashes": prompt_hashes(items),
+        "prompt_hashes": sorted(history.prompts.union(prompt_hashes(items))),
     }
+    if start.folder:
+        del record["rank"]  # the parent's holds
+        record |= {
+            "parent": {"name": start.short_name, "hash": start.hash},
+            "unhashed_item_ids": sorted(history.item_ids),
+            "preference_hashes": sorted(history.preferences),
+        }
     if finished := runs.finished_record(output, record):
         return finished
-    backbone = load_for_training(full_model_name(settings.model), settings)
+    backbone = load_for_training(full_model_name(model), settings)
     config = trainer_config(
         SFTConfig,
         settings,
@@ -90,7 +104,9 @@ def train_sft(
         items, dev = ([without_anchors(i, backbone.vocabulary) for i in p] for p in (items, dev))
     train, apart = ([to_example(i, backbone.vocabulary) for i in part] for part in (items, dev))
     log.info("Training on %d items in %s.", len(items), backbone.precision)
-    trainer = AnchorAwareTrainer(backbone, with_lora(backbone, settings), config, train, apart)
+    trainer = AnchorAwareTrainer(
+        backbone, with_lora(backbone, settings, start), config, train, apart
+    )
     trainer.suffix_share = settings.suffix_share
     trainer.run(record)
     losses = [round(row["loss"], 4) for row in trainer.state.log_history if "loss" in row]

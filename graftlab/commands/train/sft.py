@@ -22,6 +22,11 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
         action="store_true",
         help="train on the same answers without their anchors, as a baseline for Graft",
     )
+    parser.add_argument(
+        "--parent",
+        metavar="ADAPTER",
+        help="what to go on from: starter-sft, starter-control or a folder (default: a new LoRA)",
+    )
     add_settings(
         parser,
         SftSettings,
@@ -37,6 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.train.trainers.supervised import train_sft
 
     settings = with_model_of_run(settings, output)
-    record = train_sft(arguments.items.expanduser(), output, settings, arguments.save_steps)
+    items = arguments.items.expanduser()
+    record = train_sft(items, output, settings, arguments.save_steps, arguments.parent)
     if is_main_process():
         print(f"Saved the adapter in {output} after {plural(record['result']['steps'], 'step')}.")

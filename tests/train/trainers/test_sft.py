@@ -68,6 +68,16 @@ def test_a_control_sees_kept_text_without_tags(tiny_model, tiny_engine, items, t
     assert ["<LITERAL>" in text for text in seen] == [True, False]
 
 
+def test_training_goes_on_from_a_parent_and_keeps_its_prompts(tiny_model, items, tmp_path):
+    first = train_sft(items, tmp_path / "first", SftSettings(str(tiny_model), rank=3), 50)
+    items.write_text(items.read_text().replace("Why?", "How?"))
+    settings = SftSettings(learning_rate=1e-7)
+    second = train_sft(items, tmp_path / "second", settings, 50, str(tmp_path / "first"))
+    assert second["parent"]["name"] == "first"
+    assert set(second["prompt_hashes"]) > set(first["prompt_hashes"])
+    torch.testing.assert_close(weights(tmp_path / "second"), weights(tmp_path / "first"))
+
+
 def test_training_learns_through_int8(tiny_model, items, tmp_path):
     settings = SftSettings(str(tiny_model), "int8", max_steps=30, learning_rate=2e-2, rank=4)
     result = train_sft(items, tmp_path / "out", settings, save_steps=10)["result"]
