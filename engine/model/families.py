@@ -54,11 +54,15 @@ MODERNBERT = Family(
     preset=Sampler(
         decoder="focore-a",
         block_length=8,
-        temperature=0.5,
-        frequency_penalty=0.5,
+        temperature=0.3,
+        frequency_penalty=0.4,
         copy_penalty=1.0,
         suppress_tags=True,
-        focore_cache="dual",
+        focore_extra=2,
+        focore_floor=0.6,
+        focore_cache="open",
+        focore_refresh=3,
+        focore_guide_below=0.6,
     ),
     lora_targets=("Wqkv", "Wo", "Wi"),
     filler="[PAD]",
@@ -156,5 +160,5 @@ def _masked_lm(model_type: str, config: Mapping[str, Any]) -> Family | None:
     if not stock or causal or stock.endswith("ForConditionalGeneration"):
         return None
     # The filler is not the padding token, because RoBERTa leaves that out when it counts positions.
-    preset = MODERNBERT.preset.but(focore_cache=None)
+    preset = MODERNBERT.preset.but(focore_cache=None, focore_refresh=None, focore_guide_below=1.0)
     return Family(model_type, stock, preset, (), filler=None, tokenizer_class="AutoTokenizer")
