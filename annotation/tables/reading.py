@@ -151,12 +151,20 @@ def _read_sheets(path: Path) -> dict[str, list[Row]]:
                 if sheet.sheet_state == "visible":
                     sheet.reset_dimensions()  # some programs record too small a size
                     rows = enumerate(sheet.iter_rows(values_only=True), 1)
-                    sheets[sheet.title] = [(n, list(map(_cell_text, row))) for n, row in rows]
+                    sheets[sheet.title] = [(n, cells) for n, row in rows if (cells := _filled(row))]
     except Exception as error:  # openpyxl has no error type of its own for a damaged file
         raise InputError(
             f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV."
         ) from error
     return sheets
+
+
+def _filled(row: tuple[object, ...]) -> list[str]:
+    """Up to the last cell with a value. A stray format can leave empty cells far beyond it."""
+    end = len(row)
+    while end and row[end - 1] is None:
+        end -= 1
+    return list(map(_cell_text, row[:end]))
 
 
 def _cell_text(value: object) -> str:

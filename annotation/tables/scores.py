@@ -13,8 +13,8 @@ from ...engine.common.errors import InputError
 from ..agreement.alpha import Metric
 from ..agreement.figures import WINNER, Scores, numbered
 from .cell_values import decimal_marks, is_error, is_missing, is_number, name_key, plain, to_number
-from .columns import ROLES, SUMMARIES, Columns, find_columns
-from .reading import Table, column_key, read_table
+from .columns import ROLES, Columns, find_columns, is_summary
+from .reading import Table, read_table
 
 MAX_SCORES = 2_000_000
 
@@ -86,14 +86,14 @@ def _metric_of(dimension: str, metric: Metric) -> Metric:
 def _entries(
     table: Table, columns: Columns, names: dict[str, _Names], metric: Metric
 ) -> Iterator[_Entry]:
-    tidy = cache(plain)
+    tidy, sums_up = cache(plain), cache(is_summary)
     needed = [role for role in ("item", "annotator") if role in columns.roles]
-    count, unscored = 0, []
+    count, unscored, summaries = 0, [], []
     for row, cells in table.rows:
         keys = dict.fromkeys(names, "")
         keys |= {role: names[role].key(cells[index]) for role, index in columns.roles.items()}
-        if not keys["annotator"] and column_key(keys["item"]) in SUMMARIES:
-            log.info("Left out row %d, which sums up the others.", row)
+        if sums_up(keys["annotator"] or keys["item"]):
+            summaries.append(row)
             continue
         before = count
         for column in columns.scores:
@@ -111,6 +111,10 @@ def _entries(
             raise _RowError(row, f"{cells[columns.roles['item']]!r} is not an item. Fill it in.")
         if count > MAX_SCORES:
             raise _RowError(row, f"the limit is {MAX_SCORES:,} scores. Split the table by level.")
+    if len(summaries) == 1:
+        log.info("Left out row %d, which sums up the others.", *summaries)
+    elif summaries:
+        log.info("Left out %d rows that sum up others, from row %d.", len(summaries), summaries[0])
     if unscored:
         log.info("Rows with no score: %d, the first being row %d.", len(unscored), unscored[0])
 
@@ -203,6 +207,9 @@ def _values(entries: list[_Entry], metric: Metric, marks: set[str]) -> np.ndarra
         try:
             if metric == "nominal" and not is_error(text):
                 read[text] = str(to_number(text, marks)) if is_number(text) else text
+                if is_missing(text, labels=False):
+                    advice = "If it means no score, leave such cells empty."
+                    log.info("Took %r, as on row %d, for a label. %s", typed, row, advice)
                 continue
             value = read[text] = to_number(text, marks)
             if metric == "ratio" and value < 0:

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graftlab.annotation.tables import scores as tables_scores
-from graftlab.annotation.tables.reading import read_table
+from graftlab.annotation.tables.reading import _read_sheets, read_table
 from graftlab.cli import main
 from graftlab.engine.common.errors import InputError
 
@@ -150,6 +150,37 @@ def test_whatever_is_left_out_is_mentioned(run, caplog):
         run(SAME_TABLE["sums and notes"] + "5,,NA\n")
     for words in ("columns Mean", "columns why", "row 6, which sums", "row 7", "Zoë, two"):
         assert words in caplog.text
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        LONG + "1,Mean,score,1.25\n2,Mean,score,3.5\n",
+        "item,Zoë,two,Mean score\n1,1,1.5,1.25\n2,3,4,3.5\n3,5,5,5\n4,2,,2\n",
+        "Unnamed: 0,item,Zoë,two\n0,1,1,1.5\n1,2,3,4\n2,3,5,5\n3,4,2,\n",
+        WIDE.replace("item", "Unnamed: 0"),
+        WIDE.replace("item", "participant_id"),
+        "instance_id,user_id,score\n" + BODY.replace("score,", ""),
+        "item,participant,score\n" + BODY.replace("score,", ""),
+    ],
+)
+def test_only_raters_count_as_raters(run, table):
+    assert run(table) == run(LONG)
+
+
+def test_a_label_that_may_mean_no_score_is_mentioned(run, caplog):
+    with caplog.at_level(logging.INFO):
+        run("item,a,b\n1,1,None\n2,2,2\n", "--metric", "nominal")
+    assert "Took 'None', as on row 2, for a label" in caplog.text
+
+
+def test_far_empty_cells_of_a_workbook_are_not_kept(tmp_path):
+    book = openpyxl.load_workbook(io.BytesIO(workbook(scores=WIDE)))
+    for row in (2, 5000):
+        book["scores"].cell(row, 16_384).number_format = "0.0"
+    book.save(tmp_path / "far.xlsx")
+    kept = _read_sheets(tmp_path / "far.xlsx")["scores"]
+    assert [len(cells) for _, cells in kept] == [3, 3, 3, 3, 2]
 
 
 CELLS = st.text(st.sampled_from([*'ab1,;"\t|# \n\r', "é", "\u2028"]), max_size=6)
