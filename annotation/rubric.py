@@ -51,12 +51,19 @@ class ZeroRule:
     zeroes: str
 
 
+# An earlier release rated such a move by preference only, so its ratings may have no scores.
+FREE_TEXT_MOVE = ("L3", None)
+
+
 def rubric_of(canvas: Canvas) -> tuple[Level, str | None] | None:
-    """The level and L3 move to score a canvas by, or None if it is for preference only."""
+    """The level and L3 move to score a canvas by, or None if it is for preference only.
+
+    A move in free text has no name, and so the general D1.
+    """
     if canvas.level != "L3":
         return (canvas.level, None) if canvas.level else None
-    moves = {anchor.name for anchor in canvas.anchors}
-    return ("L3", moves.pop()) if len(moves) == 1 and None not in moves else None
+    moves = {anchor.directive for anchor in canvas.anchors}
+    return ("L3", canvas.anchors[0].name) if len(moves) == 1 else None
 
 
 def scored_as(kind: StudyKind, notation: str) -> tuple[Level, str | None] | None:

@@ -12,7 +12,14 @@ from sqlmodel import col
 from ...engine.canvas.notation import Level, parse_canvas
 from ...engine.common.errors import InputError
 from ..rating.raters import PSEUDONYM, free_labels, relabelled
-from ..rubric import check_conflict, check_overall, check_scores, rubric_of
+from ..rubric import (
+    FREE_TEXT_MOVE,
+    OVERALL_SCORE,
+    check_conflict,
+    check_overall,
+    check_scores,
+    rubric_of,
+)
 from ..storage.events import read_old
 from ..storage.rows import TABLES, RowValues, insert_study, references_of
 from ..storage.schema import Pair, Study
@@ -168,6 +175,8 @@ def _check_ratings(tables: _Tables) -> None:
         scored_as = rubrics[assignment["item_id"]] if study["kind"] == "rubric" else None
         counts = assignment["state"] == "rated" and assignment["revision"] == rating["revision"]
         both = rating["first_scores"], rating["second_scores"]
+        if scored_as == FREE_TEXT_MOVE and both == (None, None):
+            continue
         try:
             if not scored_as and both != (None, None):
                 raise InputError("its pair is rated by preference only, and takes no scores.")
@@ -188,6 +197,8 @@ def _check_judgements(tables: _Tables) -> None:
         output = tables["output"].get(row["output_id"])
         by_rubric = study["kind"] == "rubric" and (rater["details"] or {}).get("format") == "rubric"
         scored_as = rubric_of(parse_canvas(item["canvas"])) if by_rubric else None
+        if scored_as == FREE_TEXT_MOVE and OVERALL_SCORE in (row["scores"] or {}):
+            scored_as = None
         fits = output["item_id"] == item["id"] if output else scored_as == ("L2", None)
         which = rater["id"], item["id"], row["output_id"], row["run"]
         try:

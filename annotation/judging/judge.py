@@ -20,7 +20,7 @@ from ...engine.remote.budget import Budget, Tokens
 from ...engine.remote.client import Client, Outcome
 from ...engine.remote.reply_cache import CACHE_FILE
 from ...engine.remote.transport import Endpoint
-from ..rubric import scored_as
+from ..rubric import OVERALL_SCORE, scored_as
 from ..storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
@@ -132,7 +132,9 @@ def _alone(home: Path, account: str) -> AbstractContextManager[object]:
 
 def _due(session: Session, study: Study, judge: Judge) -> Iterator[_Task]:
     """Item by item, so that a run that is stopped leaves whole items."""
-    scored = (row for row in _judgements(session, study, judge) if not row.missing)
+    scored = [row for row in _judgements(session, study, judge) if not row.missing]
+    # An item's runs are averaged, so they stay on the scale that an earlier release began with.
+    overall = {row.item_id for row in scored if OVERALL_SCORE in (row.scores or {})}
     done = {(row.item_id, row.output_id, row.run) for row in scored}
     by_item: dict[int, list[Output]] = {}
     for output, free in _outputs(session, study):
@@ -144,7 +146,8 @@ def _due(session: Session, study: Study, judge: Judge) -> Iterator[_Task]:
             "or release those that are held."
         )
     for item_id, outputs in by_item.items():
-        questions = _questions(study, judge, session.get_one(StudyItem, item_id), outputs)
+        item = session.get_one(StudyItem, item_id)
+        questions = _questions(study, judge, item, outputs, item_id in overall)
         for run in range(1, judge.runs + 1):
             for output_id, question in questions.items():
                 if (item_id, output_id, run) not in done:
@@ -158,7 +161,7 @@ def _seeded(question: prompts.Question, run: int) -> prompts.Question:
 
 
 def _questions(
-    study: Study, judge: Judge, item: StudyItem, outputs: list[Output]
+    study: Study, judge: Judge, item: StudyItem, outputs: list[Output], overall: bool
 ) -> dict[int | None, prompts.Question]:
     if judge.format == "judgelm":
         return {output.id: judgelm_question(item, output) for output in outputs}
@@ -166,7 +169,7 @@ def _questions(
     if scored_as(study.kind, item.canvas) == ("L2", None):
         questions[None] = prompts.conflict_question(item)
     for output in outputs:
-        questions[output.id] = prompts.output_question(study, item, output)
+        questions[output.id] = prompts.output_question(study, item, output, overall)
     return questions
 
 

@@ -66,15 +66,17 @@ class Question:
     read: Callable[[str], Scored]
 
 
-def output_question(study: Study, item: StudyItem, output: Output) -> Question:
-    """By the rubric where a person would use it. Where they would only choose, from 1 to 10."""
+def output_question(
+    study: Study, item: StudyItem, output: Output, overall: bool = False
+) -> Question:
+    """By the rubric where a person would use it. Otherwise, or with `overall`, from 1 to 10."""
     material = {**_task(item), "output": _marked(output)}
     # People see a literal highlighted where it is whole, and a model is poor at such a check.
     literals = [a.text.strip() for a in parse_canvas(item.canvas).anchors if not a.hidden]
     if absent := [literal for literal in literals if literal not in output.text]:
         material["not_in_the_output_word_for_word"] = absent
     notes = [f"The study's instructions: {study.instructions}"] if study.instructions else []
-    if not (scale := rubric.scored_as(study.kind, item.canvas)):
+    if overall or not (scale := rubric.scored_as(study.kind, item.canvas)):
         return _question(_OUTPUT_TASK, [_OVERALL], notes, material, rubric.check_overall)
     fields = [*rubric.criteria(*scale), *([_META] if scale[0] == "L2" else [])]
     rules = [f"If {r.when} is {r.equals}, {r.zeroes} is 0." for r in rubric.zero_rules(*scale)]

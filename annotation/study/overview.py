@@ -1,5 +1,6 @@
 """What the experimenter sees of a running study. Nothing here is a result by system."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from math import ceil, comb
@@ -77,6 +78,14 @@ def progress(session: Session, study: Study) -> StudyProgress:
         ratings_wanted=wanted,
         raters_needed=fewest,
     )
+
+
+def unmarked_items(session: Session, study: Study) -> Sequence[str]:
+    """The ids of the items for which a generated system left out a marker."""
+    generated = [system.id for system in systems_of(session, study) if system.recipe]
+    unmarked = col(Output.system_id).in_(generated), col(Output.marks).is_(None)
+    items = col(StudyItem.id).in_(select(Output.item_id).where(*unmarked))
+    return session.exec(select(StudyItem.key).where(items).order_by(col(StudyItem.id))).all()
 
 
 def overview(session: Session, study: Study) -> dict[str, Any]:

@@ -23,6 +23,7 @@ from .. import rounds
 from ..records import StudyKind
 from ..storage.schema import Purpose
 from .input_files import Exercise, read_exercises, read_outputs
+from .shortfalls import output_shortfalls, rubric_shortfalls
 from .starter_items import starter_items
 from .system_notation import (
     DEFAULT_SYSTEMS,
@@ -93,6 +94,10 @@ class StudyPlan:
             for system in local_systems(self.systems)
             if system.name.casefold() == VANILLA
         ]
+        if self.kind == "rubric":
+            notices += rubric_shortfalls(self.items)
+        if imported := [system for system in self.systems if isinstance(system, ImportedSystem)]:
+            notices += output_shortfalls(self.items, imported, self.purpose == "collect")
         return notices
 
     def _check_systems(self) -> None:

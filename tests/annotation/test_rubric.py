@@ -18,7 +18,7 @@ L1 = [25, 10, 5, 8, 8, 4, 8, 8, 4, 8, 6, 6], [40, 20, 20, 20]
 L2 = [15, 15, 10, 10, 10, 5, 10, 10, 8, 7], [40, 25, 20, 15]
 L3 = [15, 15, 10, 12, 10, 8, 10, 10, 5, 5], [40, 30, 20, 10]
 RUBRICS = [("L1-embed", None, *L1), ("L1-include", None, *L1), ("L2", None, *L2)]
-RUBRICS += [("L3", move, *L3) for move in MOVES]
+RUBRICS += [("L3", move, *L3) for move in (*MOVES, None)]
 
 
 def full_marks(level, move=None):
@@ -61,7 +61,7 @@ def test_scores_must_fit_the_rubric():
     [
         ("{2}<style>any words</style>{2}", ("L2", None)),
         ("{2}<discourse>Rhetorical_Question</discourse>{2}", ("L3", "rhetorical question")),
-        ("{2}<discourse>change the subject</discourse>{2}", None),
+        ("{2}<discourse>change the subject</discourse>{2}", ("L3", None)),
         ("{2}<discourse>summary</discourse>{2}<discourse>analogy</discourse>{2}", None),
         ("{2}<literal>a</literal><include>b</include>{2}", None),
         ("{2}", None),

@@ -155,7 +155,8 @@ def _opener(arguments: Namespace, of_study: EngineSpec) -> Opener:
 def _generate(store: "Store", name: str | None, open_system: Opener) -> None:
     from graftlab.annotation.study import lifecycle
     from graftlab.annotation.study.generating import generate_outputs
-    from graftlab.annotation.study.overview import held_outputs, progress
+    from graftlab.annotation.study.overview import held_outputs, progress, unmarked_items
+    from graftlab.annotation.study.shortfalls import unmarked_outputs
 
     batches = generate_outputs(store, name, open_system)
     done, total = next(batches)
@@ -169,12 +170,10 @@ def _generate(store: "Store", name: str | None, open_system: Opener) -> None:
     with store.read() as session:
         study = lifecycle.find_study(session, name)
         made, held = progress(session, study), held_outputs(session, study)
+        unmarked = unmarked_items(session, study)
     print(f"{made.name} is ready. Pairs: {made.pairs}. Raters needed: {made.raters_needed}.")
-    if made.outputs_unmarked:
-        log.warning(
-            "Outputs without one [[ANCHOR]] for each anchor: %d. Their pairs will mark no anchor.",
-            made.outputs_unmarked,
-        )
+    for warning in unmarked_outputs(unmarked, made.purpose == "collect"):
+        log.warning("%s", warning)
     for output in held:
         log.warning("Held: item %r may name its model (%r).", output["item"], output["words"])
     if held:
