@@ -17,6 +17,7 @@ from sqlmodel import Session, col
 from ..records import Sample
 from ..storage.schema import Assignment, Pair, Rater, Study, StudyItem, now
 from ..study.pair_queue import recount, recount_pair
+from ..study.system_notation import SEED_RANGE
 
 LEASE = timedelta(minutes=30)
 MAX_SIDE_LEAN = 2
@@ -47,11 +48,13 @@ _EXERCISES = (
 )
 # Started pairs come first, so that a study stopped early still has overlap to measure.
 _NEXT = (
-    _offer.where(_pair.study_id == bindparam("study"), _pair.wanted > 0, _unseen)
+    _offer.add_columns(_pair.wanted)
+    .where(_pair.study_id == bindparam("study"), _pair.wanted > 0, _unseen)
     .where(_pair.sample == bindparam("sample"))
     .order_by(_pair.wanted, _pair.shuffle)
     .limit(1)
 )
+_NEXT_FROM = _NEXT.where(_pair.wanted == bindparam("wanted"), _pair.shuffle >= bindparam("start"))
 _RESUMABLE = select(_assignment.id, _assignment.pair_id).where(
     _mine, _assignment.state == "lapsed", _pair.id == _assignment.pair_id, _pair.wanted > 0
 )
@@ -125,7 +128,11 @@ def _take_study_pair(
         recount_pair(session, study, resumed.pair_id)
         return resumed.id
     for sample in get_args(Sample):
-        if pair := session.connection().execute(_NEXT, {**who, "sample": sample}).first():
+        among = {**who, "sample": sample}
+        if pair := session.connection().execute(_NEXT, among).first():
+            # From a random place in the queue, or every rater would meet the items in one order.
+            among |= {"wanted": pair.wanted, "start": secrets.randbelow(SEED_RANGE)}
+            pair = session.connection().execute(_NEXT_FROM, among).first() or pair
             assignment_id = _give(session, rater, pair, trail)
             recount_pair(session, study, pair.id)
             return assignment_id

@@ -17,9 +17,12 @@ _SELF_NAMING = re.compile(
     rf"\b(?:{_PLAIN_NAMES}|(?:{_AMBIGUOUS_NAMES})[ -]?\d[\w.-]*"
     rf"|(?:i am|i['’]m|my name is|this is|as) (?:{_AMBIGUOUS_NAMES})"
     r"|(?:trained|developed|created|made|built) by (?:google|meta|alibaba|microsoft|mistral|xai)"
+    r"|(?:i am|i['’]m|my name is) [\w.-]+(?: [\w.-]+)?, an? (?:[\w-]+ ){0,2}"
+    r"(?:ai|language model|chat-?bot)"
     r"|(?:i am|i['’]m|as) an? (?:ai|(?:large )?language model))\b",
     re.IGNORECASE,
 )
+_INTRODUCTION = re.compile(r"\b(?:i am|i['’]m|my name is) $", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -69,10 +72,18 @@ class Answer:
 def self_naming(text: str, asked: str, own_names: Iterable[str] = ()) -> str:
     """The words by which `text` may give its model away, unless the item `asked` has them too."""
     found = [match[0] for match in _SELF_NAMING.finditer(text)]
-    for name in own_names:
-        if len(name) > 3 and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE):
-            found.append(name)
+    found += [name for name in own_names if len(name) > 3 and _uses_as_a_name(text, name)]
     return next((words for words in found if words.casefold() not in asked.casefold()), "")
+
+
+def _uses_as_a_name(text: str, name: str) -> bool:
+    """A system called `human` or `base` is not named by every use of that word."""
+    for match in re.finditer(rf"(?<!\w){re.escape(name)}(?!\w)", text, re.IGNORECASE):
+        before = text[max(0, match.start() - 20) : match.start()]
+        is_proper = not match[0].islower() and re.search(r"[\w,] $", before)
+        if is_proper or re.search(r"[\d_]", name) or _INTRODUCTION.search(before):
+            return True
+    return False
 
 
 def storable(text: str) -> str:

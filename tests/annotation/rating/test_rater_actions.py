@@ -274,3 +274,9 @@ def test_closing_stops_rating_and_unblinding_is_final(store, chance):
         lifecycle.set_closed(store, None, False)
     log = [event["action"] for event in seen_by_admin(store, overview)["log"]]
     assert log == ["Created", "Closed", "Reopened", "Closed", "Unblinded"]
+
+
+def test_each_rater_meets_the_items_in_an_order_of_their_own(store, chance):
+    tokens = make_study(store, limit=12, raters=2, kind="preference")
+    one, other = ([pair["prompt"] for pair, _ in rate(store, token, chance)] for token in tokens)
+    assert one != other and sorted(one) == sorted(other)

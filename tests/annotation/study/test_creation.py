@@ -166,10 +166,14 @@ def test_an_output_that_names_its_model_is_held_until_released(store, tmp_path, 
         ("Llama-3.1 thinks so.", "Llama-3.1"),
         ("Claude Monet kept a llama, as a dream.", ""),
         ("OpenAI is a company.", ""),
+        ("I am Vicuna, a language model.", "I am Vicuna, a language model"),
+        ("Human beings have a human need.", ""),
+        ("So says Human.", "human"),
+        ("run_7 agrees.", "run_7"),
     ],
 )
 def test_self_naming(text, words):
-    assert self_naming(text, asked="What is OpenAI?") == words
+    assert self_naming(text, "What is OpenAI?", ["human", "run_7"]) == words
 
 
 @pytest.mark.parametrize(
