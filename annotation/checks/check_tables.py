@@ -10,7 +10,7 @@ CheckFigure = CheckMean | CheckDifference
 
 _GROUPS = {
     "the anchor": ("phrases", "style", "move", "bare_move"),
-    "form": ("one_answer", "tag_leak", "truncated", "repetition"),
+    "form": ("one_answer", "tag_leak", "empty_gap", "truncated", "repetition"),
     "fluency and relevance": ("text_loss", "edge_loss", "relevance"),
 }
 NOTE = (

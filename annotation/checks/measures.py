@@ -36,22 +36,23 @@ CHECKS = {
     "bare_move": _rate("Move, no connective"),
     "one_answer": _rate("One answer"),
     "tag_leak": _rate("Tag leak"),
+    "empty_gap": _rate("Empty gap"),
     "truncated": _rate("Cut off"),
     "repetition": Measure("Repetition", 1, share=True),
     "text_loss": Measure("Text loss"),
     "edge_loss": Measure("Edge loss"),
     "relevance": Measure("Relevance", 3),
 }
-# What an experiment may ask for besides.
-MEASURES = {
-    "followed": _rate("Anchor followed"),
-    **CHECKS,
+# What the engine records with an output.
+RECORDED = {
     "span_loss": Measure("Span loss"),
     "anchor_mass": Measure("Anchor Mass", 3),
     "steps": Measure("Steps", 1),
     "forwards": Measure("Rows", 1),
     "seconds": Measure("Seconds"),
 }
+# What an experiment may ask for.
+MEASURES = {"followed": _rate("Anchor followed"), **CHECKS, **RECORDED}
 # Repetition is mostly 0, so a few answers can show none of it.
 SCALES = {"repetition": Scale(0, 1, surprise=0.25)}
 

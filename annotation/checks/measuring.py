@@ -15,7 +15,7 @@ from ..segmenting import segments_from_marks
 from ..storage.schema import Output, Study, StudyItem
 from ..storage.store import Store
 from ..study.lifecycle import find_study, system_labels
-from .measures import MEASURES, OTHER_LEVEL, Measured
+from .measures import OTHER_LEVEL, RECORDED, Measured
 from .model_checks import ModelChecks
 from .text_checks import Values, text_checks
 
@@ -47,7 +47,8 @@ def measure_study(
     measured = []
     for output, item in outputs:
         canvas, details = parse_canvas(item.canvas), output.details or {}
-        values = {key: details[key] for key in MEASURES if details.get(key) is not None}
+        # An imported output's own fields are in its details too, and may be named like a check.
+        values = {key: details[key] for key in RECORDED if type(details.get(key)) in (int, float)}
         values |= text_checks(canvas, _segments(output, canvas))
         values |= details[STORED] if scored else {}
         level = canvas.level or OTHER_LEVEL

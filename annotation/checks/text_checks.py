@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 
 from ...engine.canvas.generation import Segment, visible_text
-from ...engine.canvas.notation import Anchor, Canvas
+from ...engine.canvas.notation import Anchor, Canvas, Gap
 from . import prose
 
 Values = dict[str, float]
 
 _NEW_TURN = re.compile(r"\b(Question|Answer|Q|A) ?\d*:")
-_FINISHED = re.compile(r"[.!?…。！？][\"'”’)\]*_]*\s*$")
+_FINISHED = re.compile(r"[.!?…。！？．।॥؟۔։።။។།][\"'”’“»)\]）」』*_]*\s*$")
 
 
 def text_checks(canvas: Canvas, segments: Sequence[Segment]) -> Values:
@@ -23,6 +23,7 @@ def text_checks(canvas: Canvas, segments: Sequence[Segment]) -> Values:
         "one_answer": bool(prose.words(written)) and not (leaks or drifts),
         "tag_leak": leaks,
         "repetition": _repeated_trigrams(visible_text(segments)),
+        "empty_gap": _has_empty_gap(canvas, segments),
         "truncated": not _FINISHED.search(visible_text(segments)),
     }
     if asked := [absent for absent in missing_phrases(canvas, segments) if absent is not None]:
@@ -54,6 +55,20 @@ def missing_phrases(canvas: Canvas, segments: Sequence[Segment]) -> list[list[st
         else:
             missing.append(None)
     return missing
+
+
+def _has_empty_gap(canvas: Canvas, segments: Sequence[Segment]) -> bool:
+    """Whether nothing was written before, between or after anchors, where the canvas has a gap."""
+    wanted, written = [False], [False]
+    for part in canvas.parts:
+        wanted += [False] * isinstance(part, Anchor)
+        wanted[-1] |= isinstance(part, Gap) and part.tokens > 0
+    for segment in segments:
+        written += [False] * (segment.kind == "anchor")
+        written[-1] |= segment.kind == "generated" and bool(segment.text.strip())
+    if len(wanted) != len(written):  # the anchors' places are not marked
+        return not any(written)
+    return any(gap and not text for gap, text in zip(wanted, written, strict=True))
 
 
 def _echoes(text: str, anchor: Anchor) -> bool:

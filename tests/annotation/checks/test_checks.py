@@ -59,7 +59,15 @@ def test_phrases_count_in_the_prose_after_their_anchor(front, back, held):
 
 def test_repetition_endings_and_edges():
     values = text_checks(*answer("a b c,", SUPPOSE, " A b c"))
-    assert values == {"one_answer": 1, "tag_leak": 0, "repetition": 0.25, "truncated": 1}
+    assert values == {
+        "one_answer": 1,
+        "tag_leak": 0,
+        "empty_gap": 0,
+        "repetition": 0.25,
+        "truncated": 1,
+    }
+    for ending in (" यह सच है।", " لماذا؟", " 「はい。」"):
+        assert not text_checks(*answer("", SUPPOSE, ending))["truncated"]
     assert not text_checks(*answer("", SUPPOSE, ' He said "no."\n'))["truncated"]
     assert not text_checks(*answer("", SUPPOSE, " ."))["one_answer"]
     _, segments = answer("One. Two! ", "<literal>Three.</literal>", " Four\nfive.")
@@ -132,6 +140,23 @@ def test_differences_are_paired_and_a_clean_sweep_is_no_certainty():
 def reveal(store):
     lifecycle.set_closed(store, None, closed=True)
     lifecycle.unblind(store, None)
+
+
+def test_an_empty_gap_is_counted_and_an_output_s_own_fields_are_no_checks(tmp_path):
+    texts = {"alpha": "They move. [[ANCHOR]] So they talk.", "hollow": "They move. [[ANCHOR]]"}
+    own = {"style": "haunting", "relevance": 4, "move": 3, "steps": "many"}
+    outputs = [
+        (name, write_lines(tmp_path / name, [{"id": "1", "text": text, **own}]))
+        for name, text in texts.items()
+    ]
+    with Store(tmp_path, create=True) as store:
+        make_study(
+            store, items=[Item("1", "Why?", f"{{8}}{SUPPOSE}{{8}}")], systems=[], outputs=outputs
+        )
+        reveal(store)
+    means = {(m.system, m.measure): m.value for m in study_report(tmp_path, None).checks.means}
+    assert (means["alpha", "empty_gap"], means["hollow", "empty_gap"]) == (0, 1)
+    assert not {measure for _, measure in means} & own.keys()
 
 
 def test_an_unrated_study_is_checked_once_and_never_while_blind(tmp_path):
