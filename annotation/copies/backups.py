@@ -1,5 +1,6 @@
 """Copy the database and the adapters to a SQLite file, and put them back, even while serving."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -21,6 +22,8 @@ _EVERY_TABLE: list[type[Stored]] = [*TABLES.values(), SavedItem]
 
 def back_up(store: Store, target: Path | None = None, adapters: bool = True) -> Path:
     """With `adapters`, the file also holds the home's rounds and adapters."""
+    if not target and not os.access(store.home, os.W_OK):
+        raise InputError(f"{store.home} is read-only. Name a file elsewhere for the backup.")
     target = target or backup_path(store.home, "backup")
     if target.exists():
         raise InputError(f"{target} already exists. Name a new file.")

@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from ...engine.common.errors import InputError
@@ -20,6 +21,7 @@ _TELLING = {
     "item": ("seed",),
     "output": ("seed", "segments", "token_ids", "details"),
 }
+_STAGING = ".unfinished-export-"
 _SCORE_KEYS = [*(criterion.key for criterion in criteria("L1-embed")), META_COMMENTARY]
 _SHEET_COLUMNS = [
     *("item", "level", "move", "rater", "rater_kind", "excluded", "system_a", "system_b"),
@@ -37,8 +39,6 @@ _JUDGED_COLUMNS = [
 
 def export_study(store: Store, name: str | None, folder: Path, format: ExportFormat) -> Study:
     """The folder appears whole or not at all. Until unblinding, systems are codes."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} already exists. Name a new or empty folder.")
     with store.read() as session:
         study = find_study(session, name)
         tables = study_rows(session, study.id)
@@ -47,9 +47,7 @@ def export_study(store: Store, name: str | None, folder: Path, format: ExportFor
         _blind(tables)
     counts = {table: len(rows) for table, rows in tables.items()}
     tables["study"][0] |= {"schema_version": SCHEMA_VERSION, "row_counts": counts}
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        staging = Path(scratch)
+    with staged(folder) as staging:
         (staging / "tables").mkdir()
         write_rows(staging / f"ratings.{format}", _SHEET_COLUMNS, _sheet(tables))
         if tables["judgement"]:
@@ -57,9 +55,22 @@ def export_study(store: Store, name: str | None, folder: Path, format: ExportFor
         for table, rows in tables.items():
             columns = columns_of(table) + (MANIFEST if table == "study" else [])
             write_rows(staging / "tables" / f"{table}.{format}", [c.name for c in columns], rows)
-        for written in staging.iterdir():
-            shutil.move(written, folder)
     return study
+
+
+@contextmanager
+def staged(folder: Path) -> Iterator[Path]:
+    """A place to write. Its files reach the folder only if the block succeeds."""
+    leftovers = list(folder.glob(f"{_STAGING}*"))  # of an export that was killed
+    if folder.exists() and (not folder.is_dir() or set(folder.iterdir()) - set(leftovers)):
+        raise InputError(f"{folder} already exists. Name a new or empty folder.")
+    for leftover in leftovers:
+        shutil.rmtree(leftover)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as scratch:
+        yield Path(scratch)
+        for written in list(Path(scratch).iterdir()):
+            shutil.move(written, folder)
 
 
 def _renumber(tables: Tables) -> None:

@@ -1,5 +1,6 @@
 """Connections to a SQLite file, and copies of one."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -46,6 +47,16 @@ def copy_database(source: Path, target: Path) -> None:
             reading.backup(writing)
     except sqlite3.DatabaseError as error:
         raise StoreError(f"Cannot copy {source} to {target}: {error}.") from error
+
+
+def copy_read_only(source: Path, target: Path) -> None:
+    """SQLite reads a logged database only where it finds its index file, or can make one."""
+    if Path(f"{source}-shm").exists():
+        return copy_database(source, target)
+    for suffix in ("", "-wal"):
+        if Path(f"{source}{suffix}").exists():
+            shutil.copyfile(f"{source}{suffix}", f"{target}{suffix}")
+    return None
 
 
 def make_standalone(path: Path) -> None:

@@ -1,5 +1,7 @@
 """The database: SQLite in the home folder, or PostgreSQL where a URL names one."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,13 +24,15 @@ CONTAINED = "snapshots-contained"
 class Store:
     """Safe to share between threads, and to open from several processes at once.
 
-    With `local` it is the home's own file, even where a URL is set.
+    With `local` it is the home's own file, even where a URL is set. A home that cannot be
+    written to is read from a scratch copy.
     """
 
     def __init__(self, home: Path, create: bool = False, local: bool = False) -> None:
         self.home = Path(home)
         self.path = self.home / DATABASE
         self.url = None if local else postgres.configured_url()
+        self._scratch: tempfile.TemporaryDirectory[str] | None = None
         if self.url:
             self._reader, self._writer = postgres.engines(self.url)
         else:
@@ -47,6 +51,11 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Session]:
         """One transaction, which is on disk when the block ends. No other writes meanwhile."""
+        if self._scratch:
+            raise InputError(
+                f"{self.home} is read-only, so nothing can be saved. Check its permissions, or "
+                "copy it to a place where you can write."
+            )
         with self._explaining_failure(), self._commits.session() as session:
             if self._frozen:
                 raise StoreError("The server is stopping. Try again in a moment.")
@@ -63,6 +72,8 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self._reader.dispose()
         self._writer.dispose()
+        if self._scratch:
+            self._scratch.cleanup()
 
     def _prepare_file(self, create: bool) -> None:
         if not self.path.exists():
@@ -74,8 +85,12 @@ class Store:
             self.home.mkdir(parents=True, exist_ok=True)
             (self.home / CONTAINED).unlink(missing_ok=True)
             self.path.touch(mode=0o600)
+        if not all(os.access(place, os.W_OK) for place in (self.home, self.path)):
+            self._scratch = tempfile.TemporaryDirectory()
+            self.path = Path(self._scratch.name) / DATABASE
+            sqlite.copy_read_only(self.home / DATABASE, self.path)
         version = sqlite.schema_version(self.path)
-        if 0 < version < SCHEMA_VERSION:
+        if 0 < version < SCHEMA_VERSION and not self._scratch:
             kept = backup_path(self.home, f"before-schema-{SCHEMA_VERSION}")
             sqlite.copy_database(self.path, kept)
         if version < SCHEMA_VERSION:

@@ -32,12 +32,12 @@ def register(actions: Commands) -> None:
 
 
 def run_export(arguments: Namespace) -> None:
-    from graftlab.annotation.exports.exporting import export_study
+    from graftlab.annotation.exports.exporting import export_study, staged
     from graftlab.annotation.feedback.preferences import export_preferences
 
-    with open_store(arguments) as store:
-        study = export_study(store, arguments.name, arguments.output, arguments.format)
-        pairs = export_preferences(store, study.name, arguments.output, arguments.judges)
+    with open_store(arguments) as store, staged(arguments.output) as folder:
+        study = export_study(store, arguments.name, folder, arguments.format)
+        pairs = export_preferences(store, study.name, folder, arguments.judges)
     print(arguments.output)
     log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
     if not study.unblinded_at:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -37,6 +38,7 @@ from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import storable
 from graftlab.annotation.study.loading import load_records
+from graftlab.cli import main
 
 AWKWARD = "=HYPERLINK(\"x\"), 'quoted';\r\n蜂 😀 \u2028 "
 
@@ -249,6 +251,44 @@ def test_an_export_comes_back_without_loss(store, rated, tmp_path, format):
             ]
     assert contents(tmp_path / "one") == contents(tmp_path / "two")
     assert b"hash-of-zephyrine" in contents(tmp_path / "one")[f"tables/system.{format}"]
+
+
+def test_a_failed_export_leaves_nothing_in_the_way(store, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError("No space left on device")
+
+    make_study(store, limit=1)
+    folder = tmp_path / "out"
+    command = ["study", "export", "--home", str(store.home), "--output", str(folder)]
+    with monkeypatch.context() as patch:
+        patch.setattr("graftlab.annotation.feedback.preferences.export_preferences", fail)
+        assert main(command) == 2
+    assert not list(folder.iterdir())
+    (folder / ".unfinished-export-killed").mkdir()
+    assert main(command) == 0
+    assert {path.name for path in folder.iterdir()} == {"ratings.csv", "tables"}
+    assert main(command) == 2
+
+
+def test_a_read_only_home_is_listed_and_backed_up_and_left_as_it_is(tmp_path, monkeypatch, capsys):
+    home = tmp_path / "home"
+    home.mkdir()
+    with closing(sqlite3.connect(home / "graftlab.db")) as database:
+        database.executescript(Path(__file__).with_name("schema_1.sql").read_text("utf-8"))
+        database.execute("PRAGMA journal_mode=WAL")
+    before, access = contents(home), os.access
+    # Permissions do not bind the root user, whom containers run as.
+    monkeypatch.setattr(
+        os, "access", lambda path, mode, **more: path != home and access(path, mode, **more)
+    )
+    for action in (["list"], ["backup", str(tmp_path / "copy.db")]):
+        assert main(["study", *action, "--home", str(home)]) == 0
+    for action in ("backup", "close"):
+        assert main(["study", action, "--home", str(home)]) == 2
+        assert "is read-only" in capsys.readouterr().err
+    assert contents(home) == before
+    restore(tmp_path / "elsewhere", tmp_path / "copy.db")
+    assert len(load_records(tmp_path / "elsewhere").ratings) == 1
 
 
 def test_a_version_1_export_still_imports(store, rated, tmp_path):
