@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 Format = Literal["table", "json", "markdown", "latex"]
@@ -20,11 +21,15 @@ _LATEX = {
     "<": r"\textless{}",
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
+    "`": r"\textasciigrave{}",  # after ! or ?, it would turn that mark upside down
     # After a row's closing \\, these would be read as its options.
     "[": "{[}",
     "]": "{]}",
     "*": "{*}",
 }
+# What pdfLaTeX can set with no package: these, and Latin letters with one of the accents.
+_LATEX_KNOWS = set("ßæÆøØłŁœŒ–—‘’“”…·±×°")
+_LATEX_ACCENTS = set("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")
 _FIGURE = re.compile(rf"[-+]?\d[\d.,]*%?( [\[(].*)?|\[-?\d.*\]|{ABSENT}|undefined|")
 
 
@@ -115,12 +120,8 @@ def _markdown(section: Section) -> str:
 
 
 def _latex(section: Section) -> str:
-    def escape(text: str) -> str:
-        escaped = "".join(_LATEX.get(c, c) for c in text)
-        return re.sub(r"(?<![\w}-])-(?=\d)", "$-$", escaped)
-
     def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(escape, cells)) + r" \\"
+        return " & ".join(map(_latex_text, cells)) + r" \\"
 
     columns = "".join("r" if right else "l" for right in _holds_figures(section))
     lines = [
@@ -134,7 +135,27 @@ def _latex(section: Section) -> str:
         *map(line, section.rows),
         r"\bottomrule",
         r"\end{tabular}}",
-        rf"\caption{{{escape(f'{section.title}. {section.note}'.strip())}}}",
+        rf"\caption{{{_latex_text(f'{section.title}. {section.note}'.strip())}}}",
         r"\end{table*}",
     ]
     return "\n".join(lines)
+
+
+def _latex_text(text: str) -> str:
+    """Letters that would stop pdfLaTeX are their code points there, and themselves elsewhere."""
+    pieces = []
+    for known, run in groupby(unicodedata.normalize("NFC", text), _pdflatex_can_set):
+        letters = "".join(run)
+        if known:
+            pieces += [_LATEX.get(letter, letter) for letter in letters]
+        else:
+            codes = " ".join(f"U+{ord(letter):04X}" for letter in letters)
+            pieces.append(rf"{{\ifdefined\Umathchar{{}}{letters}\else({codes})\fi}}")
+    signed = re.sub(r"(?<![\w}-])-(?=\d)", "$-$", "".join(pieces))
+    return re.sub(r"([-',])(?=\1)", r"\1{}", signed)  # or two would join into a dash or a quote
+
+
+def _pdflatex_can_set(letter: str) -> bool:
+    parts = unicodedata.normalize("NFD", letter)
+    accented = letter < "\u0180" and parts[0].isascii() and set(parts[1:]) <= _LATEX_ACCENTS
+    return accented or letter in _LATEX_KNOWS

@@ -30,6 +30,19 @@ def test_text_stays_text_in_latex():
     )
 
 
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("a--b---c", "a-{}-b-{}-{}-c"),
+        ("Hi!` ''", r"Hi!\textasciigrave{} '{}'"),
+        ("Zoë Čech", "Zoë Čech"),
+        ("a評価", r"a{\ifdefined\Umathchar{}評価\else(U+8A55 U+4FA1)\fi}"),
+    ],
+)
+def test_latex_joins_no_marks_and_stops_at_no_letter(text, written):
+    assert rf"{written} & $-$0.50 \\" in table(text, "latex").splitlines()
+
+
 def test_a_plain_table_lines_up_and_holds_no_control_characters():
     assert table("評価\n\x1b[0m", "table").splitlines() == [
         "Title",
