@@ -15,7 +15,7 @@ from typing import Any
 
 from ..common.errors import InputError
 from ..common.textfiles import read_text
-from .families import DEFAULT_MODEL, SMALL_MODEL
+from .families import DEFAULT_MODEL, SMALL_MODEL, is_modernbert_large
 
 WEIGHTS, CONFIG, RECORD = "adapter_model.safetensors", "adapter_config.json", "training.json"
 RECORD_FORMAT = 1
@@ -29,7 +29,6 @@ _STARTERS = {
     DEFAULT_MODEL: {CONTROL: _LARGE / "control", STARTER_SFT: _LARGE / "sft", STARTER: _LARGE},
     SMALL_MODEL: {STARTER_SFT: _SMALL / "sft", STARTER: _SMALL},
 }
-_LARGE_SHAPE = {"model_type": "modernbert", "hidden_size": 1024}
 
 log = logging.getLogger(__name__)
 
@@ -209,7 +208,7 @@ def same_model(one: str | None, other: str | None) -> bool:
 
 def _is_like_the_default(model: str) -> bool:
     config = _read_object(Path(model).expanduser() / "config.json") or {}
-    return model.lower() == DEFAULT_MODEL.lower() or _LARGE_SHAPE.items() <= config.items()
+    return model.lower() == DEFAULT_MODEL.lower() or is_modernbert_large(config)
 
 
 def _has_config(adapter: AdapterName) -> bool:

@@ -59,14 +59,17 @@ MODERNBERT = Family(
         copy_penalty=1.0,
         suppress_tags=True,
         focore_extra=2,
-        focore_floor=0.6,
         focore_cache="open",
         focore_refresh=3,
-        focore_guide_below=0.6,
+        focore_guide_below=0.35,
     ),
     lora_targets=("Wqkv", "Wo", "Wi"),
     filler="[PAD]",
     frame=("[CLS]Question:", "\nAnswer:", "[SEP]"),
+)
+# Its starter trained for fewer steps than the small one's, and needs guidance more often.
+MODERNBERT_LARGE = replace(
+    MODERNBERT, preset=MODERNBERT.preset.but(focore_floor=0.6, focore_guide_below=0.6)
 )
 LLADA = Family(
     name="LLaDA",
@@ -149,7 +152,13 @@ def family_of(config: Mapping[str, Any], model: str) -> Family:
             f"{model} is a block diffusion model, which needs block-causal attention. "
             "Choose its mdlm sibling."
         )
+    if is_modernbert_large(config):
+        return MODERNBERT_LARGE
     return MMADA if family is LLADA and "codebook_size" in config else family
+
+
+def is_modernbert_large(config: Mapping[str, Any]) -> bool:
+    return config.get("model_type") == "modernbert" and config.get("hidden_size") == 1024
 
 
 def _masked_lm(model_type: str, config: Mapping[str, Any]) -> Family | None:
