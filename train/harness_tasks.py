@@ -28,7 +28,7 @@ _RUNS_CODE = (
     "To allow that, use a sandbox and give --run-generated-code."
 )
 _NOTE = (
-    "Scored by lm-evaluation-harness. Brackets hold 95% bootstrap intervals over the documents, "
+    "Scored by lm-evaluation-harness. Brackets hold 95% intervals over the documents, "
     "and differences are paired."
 )
 log = logging.getLogger(__name__)

@@ -55,7 +55,7 @@ MODERNBERT = Family(
         decoder="focore-a",
         block_length=8,
         temperature=0.3,
-        frequency_penalty=0.4,
+        frequency_penalty=0.5,
         copy_penalty=1.0,
         suppress_tags=True,
         focore_extra=2,
@@ -69,7 +69,8 @@ MODERNBERT = Family(
 )
 # Its starter trained for fewer steps than the small one's, and needs guidance more often.
 MODERNBERT_LARGE = replace(
-    MODERNBERT, preset=MODERNBERT.preset.but(focore_floor=0.6, focore_guide_below=0.6)
+    MODERNBERT,
+    preset=MODERNBERT.preset.but(frequency_penalty=0.6, focore_floor=0.6, focore_guide_below=0.6),
 )
 LLADA = Family(
     name="LLaDA",
