@@ -28,7 +28,8 @@ def test_a_product_is_close_at_any_width(width):
 def test_an_outlier_does_not_swamp_its_token():
     weight, inputs = normal(64, 256), normal(9, 256)
     weight[:, 3], inputs[:, 3] = 0, 60
-    assert error(Int8Product(weight)(inputs), inputs @ weight.T) < 0.05
+    exact, unrotated = inputs @ weight.T, (inputs * 127 / 60).round() * 60 / 127 @ weight.T
+    assert error(Int8Product(weight)(inputs), exact) < error(unrotated, exact) / 2
 
 
 def test_the_largest_values_do_not_overflow():
