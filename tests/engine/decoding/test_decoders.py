@@ -202,9 +202,8 @@ def test_a_bad_setting_is_named(settings):
 
 
 def test_only_a_doubtful_step_is_guided(tiny_engine):
-    usual = float(tiny_engine.logits([MASK] * 8).softmax(-1).max())
     never, doubtful, always = (
-        answer(tiny_engine, focore_guide_below=below, focore_extra=0) for below in (0, usual, 1)
+        answer(tiny_engine, focore_guide_below=below, focore_extra=0) for below in (0, 0.25, 1)
     )
     assert never.steps == never.forwards < doubtful.forwards < always.forwards == 47
     assert never.token_ids == answer(tiny_engine, focore_weight=0, focore_extra=0).token_ids
