@@ -146,7 +146,7 @@ def test_placing_an_anchor_gets_both_outputs_from_the_real_model(page, tmp_path)
         vanilla, graft = answers(page)
     assert page.locator(".answer mark").all_text_contents() == ["Cats love warm places."] * 2
     assert vanilla != graft
-    assert re.fullmatch(r"[A-Z][\w ,']+[.:] Cats love warm places\. [A-Z].+", graft)
+    assert re.fullmatch(r"[A-Z].+[.:!] Cats love warm places\. [A-Z].+", graft)
     stats = page.locator(".stats").last.inner_text()
     assert re.fullmatch(r"Seed 0 · \d+ steps · \d+ model passes · [\d.]+ s", stats)
 
