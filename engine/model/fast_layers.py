@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..common.heap import trim_heap
 from .backbone import Backbone
 from .int8 import Int8Gradient, Int8Product
 
@@ -27,11 +28,14 @@ def tune_for_inference(backbone: Backbone) -> None:
     for module in backbone.model.modules():
         if type(module).__name__ in _RMS_NORMS:
             module.forward = partial(_rms_norm, module)
-        if type(module) is torch.nn.Linear and (int8 or packs):
-            product = (Int8Product if int8 else _packed)(module.weight, module.bias)
-            module.forward = product  # type: ignore[method-assign, assignment]
-            if known:
-                del module.weight
+    linear = [module for module in backbone.model.modules() if type(module) is torch.nn.Linear]
+    # The head goes first, while there is most room for its working copies.
+    for layer in reversed(linear) if int8 or packs else ():
+        product = (Int8Product if int8 else _packed)(layer.weight, layer.bias)
+        layer.forward = product  # type: ignore[method-assign, assignment]
+        if known:
+            del layer.weight
+        trim_heap()
     for parameter in backbone.model.parameters() if known and (int8 or packs) else ():
         # While any weight is still mapped from the checkpoint, the whole file stays in memory.
         if type(parameter) is torch.nn.Parameter:

@@ -12,7 +12,7 @@ import numpy as np
 from ...annotation.checks.model_checks import RECOGNISED
 from ...annotation.checks.verdicts import Recognise
 from ...engine.common.errors import InputError
-from .heap import trim_heap
+from ...engine.common.heap import trim_heap
 
 if TYPE_CHECKING:
     from ...annotation.checks.recognisers import Embed, Recogniser

@@ -19,13 +19,13 @@ from pydantic import BaseModel, Field, ValidationError
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import MAX_CHARACTERS, CanvasError, parse_canvas
 from ...engine.common.errors import InputError
+from ...engine.common.heap import trim_heap
 from ...engine.model.adapter_names import adapters_for, find_adapter, starters_for, vanilla_adapter
 from ...engine.model.families import GPU_MODEL
 from ...engine.model.sampler import Sampler
 from ..routing.api import first_fault
 from ..routing.rates import RUNS, Rates, visitor_of
 from ..runtime.engine_host import EngineHost
-from ..runtime.heap import trim_heap
 from ..runtime.hosting import with_gpu
 from ..runtime.model_choice import gpu_has_room, training_commands
 from ..runtime.model_queue import ModelQueue

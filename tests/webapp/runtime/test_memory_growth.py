@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs
 
 MEGABYTES = """
 import psutil
-from graftlab.webapp.runtime.heap import trim_heap
+from graftlab.engine.common.heap import trim_heap
 
 def megabytes():
     return psutil.Process().memory_info().rss / 1e6
