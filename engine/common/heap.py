@@ -7,6 +7,6 @@ _LIBC = ctypes.CDLL(None) if sys.platform == "linux" else None
 
 
 def trim_heap() -> None:
-    """glibc keeps what each thread has freed, and a server's runs move from thread to thread."""
+    """glibc keeps freed memory for each thread, which adds up over a load or a server's runs."""
     if trim := getattr(_LIBC, "malloc_trim", None):
         trim(0)

@@ -94,12 +94,11 @@ def _join_rounds(folder: Path, home: Path) -> Path:
 
 
 def _describe_data(parent: AdapterName, pairs: PairSet) -> dict[str, Any]:
-    history, every = rounds.history_of(parent), pairs.train + pairs.held_out
+    every = pairs.train + pairs.held_out
     tokens = [(pair.chosen.input_ids, pair.rejected.input_ids) for pair in every]
     sources = Counter((pair.source.study, pair.source.labelled_by) for pair in every)
     prompts = {rounds.prompt_hash(pair.source.prompt) for pair in pairs.train}
     return {
-        "parent": {"name": parent.short_name, "hash": parent.hash},
         "pairs_hash": content_hash(tokens),
         "sources": [
             {"study": study, "labelled_by": labelled_by, "pairs": count}
@@ -107,10 +106,7 @@ def _describe_data(parent: AdapterName, pairs: PairSet) -> dict[str, Any]:
         ],
         "pair_ids": [pair.source.id for pair in pairs.train],
         "held_out_ids": [pair.source.id for pair in pairs.held_out],
-        # From here on, the ancestors' too.
-        "prompt_hashes": sorted(history.prompts | prompts),
-        "unhashed_item_ids": sorted(history.item_ids),
-        "preference_hashes": sorted(history.preferences | {pair.source.hash for pair in every}),
+        **runs.describe_ancestry(parent, prompts, (pair.source.hash for pair in every)),
     }
 
 

@@ -1,14 +1,16 @@
 """A run's folder: its record, its checkpoints, and whether it may be resumed."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ...annotation.rounds import history_of
 from ...engine.common.errors import InputError
 from ...engine.common.processes import process_count
 from ...engine.common.textfiles import write_text
-from ...engine.model.adapter_names import RECORD, RECORD_FORMAT, WEIGHTS, adapter_at
+from ...engine.model.adapter_names import RECORD, RECORD_FORMAT, WEIGHTS, AdapterName, adapter_at
 from ...engine.model.backbone import Backbone
 from ...engine.model.checkpoint import read_config
 from ...engine.model.families import DEFAULT_MODEL, SMALL_MODEL
@@ -29,6 +31,19 @@ def new_record(method: str, settings: Settings) -> dict[str, Any]:
         "model": portable_name(settings.model or DEFAULT_MODEL),
         "batch_size": settings.batch_size * batches,
         "trainer_flags": json.loads(json.dumps(weight_settings(given))),
+    }
+
+
+def describe_ancestry(
+    parent: AdapterName, prompts: Iterable[str], preferences: Iterable[str] = ()
+) -> dict[str, Any]:
+    """The parent, and the hashes of what this run and all its ancestors have seen."""
+    history = history_of(parent)
+    return {
+        "parent": {"name": parent.short_name, "hash": parent.hash},
+        "prompt_hashes": sorted(history.prompts.union(prompts)),
+        "unhashed_item_ids": sorted(history.item_ids),
+        "preference_hashes": sorted(history.preferences.union(preferences)),
     }
 
 

@@ -10,7 +10,7 @@ import torch
 from transformers.trainer_pt_utils import LengthGroupedSampler
 from trl import SFTConfig, SFTTrainer
 
-from ...annotation.rounds import history_of, prompt_hashes
+from ...annotation.rounds import prompt_hashes
 from ...engine.canvas.items import Item, read_items
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
@@ -73,19 +73,15 @@ def train_sft(
     if not (items := _of_split(every, "train")):
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
     model, start = choose_adapter(parent or NONE, settings.model)
-    settings, history = replace(settings, model=model), history_of(start)
+    settings = replace(settings, model=model)
     record = runs.new_record("graft-sft", settings) | {
         "items_hash": content_hash([item.to_json() for item in items]),
         "item_ids": [item.id for item in items],
-        "prompt_hashes": sorted(history.prompts.union(prompt_hashes(items))),
+        "prompt_hashes": prompt_hashes(items),
     }
     if start.folder:
         del record["rank"]  # the parent's holds
-        record |= {
-            "parent": {"name": start.short_name, "hash": start.hash},
-            "unhashed_item_ids": sorted(history.item_ids),
-            "preference_hashes": sorted(history.preferences),
-        }
+        record |= runs.describe_ancestry(start, record["prompt_hashes"])
     if finished := runs.finished_record(output, record):
         return finished
     backbone = load_for_training(full_model_name(model), settings)
