@@ -5,18 +5,26 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, NamedTuple
 
 import torch
 
-from .canvas.generation import Generation, Request
+from .canvas.generation import Comparison, Generation, Request
 from .canvas.notation import parse_canvas
+from .canvas.python_requests import row_requests, span_request
 from .common.errors import InputError
 from .decoding.logit_rules import Bans
 from .decoding.model_runner import ModelRunner
 from .decoding.scheduler import Scheduler
 from .decoding.sequence import TokenSequence
-from .model.adapter_names import STARTER, find_adapter, implied_model, vanilla_adapter
+from .model.adapter_names import (
+    STARTER,
+    default_adapter,
+    find_adapter,
+    implied_model,
+    vanilla_adapter,
+)
 from .model.backbone import Backbone, load_backbone
 from .model.canvas_tokens import CanvasTokens, lay_out
 from .model.checkpoint import Progress
@@ -27,11 +35,6 @@ from .model.lora import Adapter, adapters_by_row, load_adapter
 from .model.sampler import Sampler, check_seed
 
 AdapterArgument = str | Path | None
-
-
-class Comparison(NamedTuple):
-    vanilla: Generation
-    graft: Generation
 
 
 class Snapshot(NamedTuple):
@@ -102,6 +105,50 @@ class Engine:
     ) -> Generation:
         """One answer. `adapter` is "starter", a folder, or None for the bare backbone."""
         return self._fitting(adapter).answer([(Request(prompt, canvas, seed), adapter)], sampler)[0]
+
+    def generate_many(
+        self,
+        rows: Any,
+        adapter: AdapterArgument = None,
+        seed: int = 0,
+        sampler: Sampler | None = None,
+    ) -> list[Generation]:
+        """An answer for each row, in order. Rows are dicts or a DataFrame, with prompt and canvas.
+
+        Every row is checked before any is answered.
+        """
+        engine, requests = self._fitting(adapter), row_requests(rows, seed)
+        engine._adapter(adapter)
+        check_seed(seed)
+        sequences = []
+        for number, request in enumerate(requests):
+            try:
+                sequences.append(engine._sequence(request, adapter, sampler))
+            except InputError as error:
+                raise InputError(f"Row {number}: {error}") from error
+        engine._scheduler.finish(sequences)
+        return list(map(engine._generation, sequences))
+
+    def infill(
+        self,
+        text: str,
+        span: tuple[int, int],
+        anchor: str | None = None,
+        prompt: str | None = None,
+        *,
+        adapter: AdapterArgument | EllipsisType = ...,
+        seed: int = 0,
+        sampler: Sampler | None = None,
+    ) -> Generation:
+        """The whole text with `text[start:stop]` rewritten, under an anchor if one is given.
+
+        `anchor` is in the canvas notation, such as "<style>haunting</style>". The default adapter
+        is the starter, on a backbone that has one.
+        """
+        if isinstance(adapter, EllipsisType):
+            adapter = default_adapter(self.backbone.checkpoint.name)
+        request = span_request(text, span, anchor, prompt, seed)
+        return self.generate(request.prompt, request.canvas, adapter, seed, sampler)
 
     def compare(
         self,

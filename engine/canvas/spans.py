@@ -3,7 +3,17 @@
 import re
 
 from ..common.errors import InputError
-from .notation import Anchor, Canvas, Fixed, Gap, Part, check_text, parse_canvas
+from .notation import (
+    Anchor,
+    Canvas,
+    Fixed,
+    Gap,
+    Part,
+    check_text,
+    parse_canvas,
+    read_parts,
+    stray_tag_warning,
+)
 
 # For a text that came with no prompt.
 DEFAULT_PROMPT = "Write a short passage."
@@ -35,6 +45,20 @@ def span_canvas(text: str, start: int, stop: int, anchor: Anchor | None = None) 
     if anchor and f"</{anchor.kind}>" in anchor.text.lower():
         raise InputError(f"The anchor cannot hold </{anchor.kind}>. Remove that from its text.")
     return parse_canvas(str(canvas))
+
+
+def read_anchor(notation: str) -> Anchor:
+    """One anchor in the canvas notation. Text with no tag is a literal."""
+    check_text(notation, "anchor")
+    parts = read_parts(notation.strip())
+    if len(parts) == 1 and isinstance(parts[0], Anchor):
+        return parts[0]
+    if all(isinstance(part, Fixed) for part in parts) and not stray_tag_warning(notation):
+        return Anchor("literal", "".join(part.text for part in parts if isinstance(part, Fixed)))
+    raise InputError(
+        f"{notation!r} is not one anchor. Write one such as <style>haunting</style>, or "
+        "<literal>text to keep</literal>."
+    )
 
 
 def _refill(tokens: int, anchor: Anchor | None) -> list[Part]:
