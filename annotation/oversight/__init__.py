@@ -1,0 +1,1 @@
+"""What the researcher sees of the studies in a home: the Admin tab's views, as plain values."""
