@@ -10,7 +10,6 @@ from functools import cache
 from typing import Any
 
 import torch
-from scipy.linalg import hadamard
 
 _ROTATED_TOGETHER = 32
 # A CPU without VNNI adds two products in 16 bits, which larger weights could overflow.
@@ -26,7 +25,7 @@ class Int8Product:
 
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None = None) -> None:
         size = math.gcd(weight.shape[1], _ROTATED_TOGETHER)
-        self._rotation = torch.tensor(hadamard(size), dtype=torch.float32) / math.sqrt(size)
+        self._rotation = _hadamard(size) / math.sqrt(size)
         rotated = self._rotate(weight.detach())
         self._scales = _scales(rotated, _LARGEST_WEIGHT)[:, 0]
         levels = rotated.div_(self._scales[:, None]).round_()
@@ -78,6 +77,12 @@ def has_int8() -> bool:
         return torch.allclose(Int8Product(ones)(ones[:3]), 64 * ones[:3], rtol=0.01)
     except (AttributeError, RuntimeError):
         return False
+
+
+def _hadamard(size: int) -> torch.Tensor:
+    if size == 1:
+        return torch.ones(1, 1)
+    return torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), _hadamard(size // 2))
 
 
 def _scales(rows: torch.Tensor, largest: int) -> torch.Tensor:
