@@ -245,8 +245,9 @@ class Engine:
         self, inputs: dict[str, Any], positions: Sequence[Sequence[int]], adapter: AdapterArgument
     ) -> torch.Tensor:
         """`Backbone.logits_at`, under an adapter."""
-        loaded = self._adapter(adapter)
-        with self._runner.lock, adapters_by_row([loaded] * len(positions)):
+        loaded = [self._adapter(adapter)]
+        rows, outputs = loaded * len(positions), loaded * sum(map(len, positions))
+        with self._runner.lock, adapters_by_row(rows, outputs):
             return self.backbone.logits_at(inputs, positions)
 
     def _fitting(self, *adapters: AdapterArgument) -> "Engine":

@@ -53,12 +53,13 @@ class ModelRunner:
         return [logits[row] for row in rows]
 
     def _forward(self, batch: dict[ModelRow, PackedRow]) -> torch.Tensor:
+        outputs = [row.adapter for row in batch for _ in row.positions]
         if self._first_position is None:
             [row] = batch
-            with self.lock, adapters_by_row([row.adapter]):
+            with self.lock, adapters_by_row([row.adapter], outputs):
                 return self.backbone.logits_at(self.backbone.pad([row.ids]), [row.positions])
         adapters = [row.adapter for row, packed in batch.items() for _ in packed.stale]
-        with self.lock, adapters_by_row(adapters):
+        with self.lock, adapters_by_row(adapters, outputs):
             return packed_logits(self.backbone, list(batch.values()), self._first_position)
 
     def _batches(

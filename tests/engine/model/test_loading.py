@@ -20,7 +20,13 @@ IDS = torch.tensor([[50281, 510, 50284, 310, 50284, 15, 50282]])
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"use_rslora": True}, {"rank_pattern": {"Wi": 2}, "alpha_pattern": {"Wi": 5}}]
+    "options",
+    [
+        {},
+        {"use_rslora": True},
+        {"rank_pattern": {"Wi": 2}, "alpha_pattern": {"Wi": 5}},
+        {"target_modules": ["Wi", "dense", "decoder"]},
+    ],
 )
 def test_an_adapter_gives_peft_s_logits(tiny_engine, tiny_model, tmp_path, options):
     save_adapter(tiny_model, tmp_path, **options)
@@ -85,7 +91,6 @@ def test_bad_adapters_are_explained(tiny_engine, tiny_model, tmp_path):
         tmp_path / "absent": "no adapter at",
         save_adapter(tiny_model, tmp_path / "zero", trained=False): "changes nothing",
         save_adapter(tiny_model, tmp_path / "dora", use_dora=True): "not a plain LoRA",
-        save_adapter(tiny_model, tmp_path / "head", target_modules=["dense"]): "does not fit",
         damaged: "damaged",
         broken.parent: "NaN",
         "none": "needs an adapter",
