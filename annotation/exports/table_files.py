@@ -11,10 +11,9 @@ from typing import Any, Literal
 from sqlalchemy import JSON, Column, Integer
 from sqlmodel import AutoString
 
+from ...engine.common.datafiles import stream_records
 from ...engine.common.errors import InputError
-from ...engine.common.textfiles import read_records
 from ..storage.rows import TABLES, RowValues
-from ..tables.reading import column_key, read_table
 
 ExportFormat = Literal["csv", "jsonl"]
 
@@ -51,19 +50,16 @@ def write_rows(path: Path, names: Sequence[str], rows: Iterable[RowValues]) -> N
 
 def read_rows(path: Path, columns: Sequence[Column[Any]]) -> Iterator[tuple[int, RowValues]]:
     """Each row with its number in the file. Values are not yet checked."""
-    if path.suffix != ".csv":
-        yield from read_records(path)
-        return
-    table = read_table(path, [column.name for column in columns])
-    places = {column_key(name): index for index, name in enumerate(table.header)}
-    found = [(c, places[column_key(c.name)]) for c in columns if column_key(c.name) in places]
-    for number, cells in table.rows:
+    by_name = {column.name: column for column in columns}
+    for number, row in stream_records(path, by_name):
         try:
-            yield number, {column.name: _from_cell(cells[i], column) for column, i in found}
+            if path.suffix == ".csv":
+                row = {name: _from_cell(cell, by_name[name]) for name, cell in row.items()}
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{path}, row {number}: a cell is not valid JSON ({error}). Export it again."
             ) from error
+        yield number, row
 
 
 def _to_json(value: Any) -> str:

@@ -1,5 +1,6 @@
 """Readers for the files that go into a study: outside outputs, practice pairs and checks."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,15 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.canvas.generation import Segment
-from ...engine.canvas.items import Item, read_items
+from ...engine.canvas.items import ID_ALIASES, Item, id_text, read_items
 from ...engine.canvas.markers import MARKER
 from ...engine.canvas.notation import check_text, parse_canvas
+from ...engine.common.datafiles import Columns, located, read_records
 from ...engine.common.errors import InputError
-from ...engine.common.textfiles import read_records
+from ...engine.common.tables import cell_text
 from ..records import Choice
 from .answers import Answer
 
 _ANSWERS: dict[str, Choice] = {"a": "first", "b": "second", "tie": "tie", "bothbad": "both_bad"}
+_ALIASES = {"id": ID_ALIASES, "text": ("response", "completion", "generation", "answer")}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,23 +34,44 @@ class Exercise:
     explanation: str = ""
 
 
-def read_outputs(path: Path, items: Sequence[Item]) -> dict[str, Answer]:
-    """One answer for each of the items. Lines for other items are passed over."""
+def read_outputs(
+    path: Path,
+    items: Sequence[Item],
+    columns: Columns | None = None,
+    listed: Sequence[Item] | None = None,
+) -> dict[str, Answer]:
+    """One answer for each of the items. Rows for other items are passed over.
+
+    `listed` is the whole item file, of which `items` may be a part. A file with no ids follows it.
+    """
+    listed, names = listed or items, ("id", "prompt", "text")
+    records = read_records(
+        path, columns, names, aliases=_ALIASES, nested=["segments"], strict=False
+    )
+    if not any("id" in record for _, record in records):
+        for (_, record), item_id in zip(records, _ids_for(path, records, listed), strict=True):
+            record["id"] = item_id
     canvases = {item.id: item.canvas for item in items}
+    prompts = {item.id: _words(item.prompt) for item in listed}
+    known_prompts = set(prompts.values())
     answers: dict[str, Answer] = {}
     lines: dict[str, int] = {}
-    for line, record in read_records(path):
-        try:
-            item_id = str(record.pop("id", ""))
-            if not item_id:
-                raise InputError('"id" is missing. Give the id of the item that this answers.')
+    for line, record in records:
+        with located(path, line):
+            item_id, prompt = id_text(record.pop("id", None)), _words(record.get("prompt"))
             if item_id in lines:
                 raise InputError(f"the id {item_id!r} is on line {lines[item_id]} too. Remove one.")
             lines[item_id] = line
-            if item_id in canvases:
-                answers[item_id] = _to_answer(record, len(parse_canvas(canvases[item_id]).anchors))
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from error
+            if item_id not in canvases:
+                continue
+            if prompt != prompts[item_id] and prompt in known_prompts:
+                raise InputError(
+                    f"this would answer the item {item_id!r}, but has another item's prompt. "
+                    "Give the outputs the same ids as the items."
+                )
+            answers[item_id] = _to_answer(record, len(parse_canvas(canvases[item_id]).anchors))
+    if "0" in lines and lines.keys() == {str(n) for n in range(len(listed))} != prompts.keys():
+        raise InputError(f"{path} counts its ids from 0, and the items do not. Make them the same.")
     if missing := [item_id for item_id in canvases if item_id not in answers]:
         raise InputError(
             f"{path} has no output for {len(missing)} of the {len(canvases)} items, such as "
@@ -54,14 +80,43 @@ def read_outputs(path: Path, items: Sequence[Item]) -> dict[str, Answer]:
     return answers
 
 
-def read_exercises(path: Path) -> list[Exercise]:
+def read_exercises(path: Path, columns: Columns | None = None) -> list[Exercise]:
     exercises = []
-    for item in read_items(path):
+    for item in read_items(path, columns, names=("a", "b", "answer", "explanation"), strict=False):
         try:
             exercises.append(_to_exercise(item))
         except InputError as error:
             raise InputError(f"{path}, item {item.id!r}: {error}") from error
     return exercises
+
+
+def _ids_for(
+    path: Path, records: Sequence[tuple[int, dict[str, Any]]], items: Sequence[Item]
+) -> list[str]:
+    """By a column that tells the items apart, such as the prompt, or else by order."""
+    fields = [{"id": item.id, "prompt": item.prompt, **item.extra} for item in items]
+    for column in records[0][1]:
+        cells = [_words(record.get(column)) for _, record in records]
+        for field in (column, "id", "prompt"):
+            ids = {_words(of_item.get(field)): of_item["id"] for of_item in fields}
+            # Small numbers under another name may be scores that only happen to fit.
+            is_telling = field == column or not all(map(str.isdecimal, cells))
+            is_key = len(ids) == len(items) and len(set(cells)) == len(cells) and "" not in ids
+            if column != "text" and is_telling and is_key and ids.keys() >= set(cells):
+                log.info("%s has no ids, so the column %r matches it to the items.", path, column)
+                return [ids[cell] for cell in cells]
+    if len(records) != len(items):
+        with located(path, records[0][0]):
+            raise InputError(
+                f'"id" is missing, and there are {len(records)} outputs for {len(items)} items. '
+                "Give one for each item, in order, or name the ids with --columns id=COLUMN."
+            )
+    log.warning("%s has no ids, so its rows answer the items in their order.", path)
+    return [item.id for item in items]
+
+
+def _words(value: Any) -> str:
+    return " ".join(cell_text(value).split())
 
 
 def _to_answer(record: dict[str, Any], anchor_count: int) -> Answer:
@@ -99,6 +154,9 @@ def _to_exercise(item: Item) -> Exercise:
 
 def _text_in(record: dict[str, Any], name: str) -> str:
     if name not in record:
-        raise InputError(f'"{name}" is missing. It holds an output, with {MARKER} at each anchor.')
+        raise InputError(
+            f'"{name}" is missing. It holds an output, with {MARKER} at each anchor. '
+            f"If its column has another name, pass --columns {name}=COLUMN."
+        )
     check_text(record[name], f'"{name}" field')
     return record.pop(name)

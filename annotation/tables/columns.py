@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...engine.common.errors import InputError
-from .reading import column_key
+from ...engine.common.tables import column_key
 
 
 def _with_ids(*names: str) -> list[str]:

@@ -5,16 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...engine.common.datafiles import Columns as Named
+from ...engine.common.datafiles import as_table, read_table
 from ...engine.common.errors import InputError
+from ...engine.common.tables import Table
 from ..agreement.alpha import Metric
 from ..agreement.figures import WINNER, Scores, numbered
 from .cell_values import decimal_marks, is_error, is_missing, is_number, name_key, plain, to_number
 from .columns import ROLES, Columns, find_columns, is_summary
-from .reading import Table, read_table
 
 MAX_SCORES = 2_000_000
 
@@ -56,9 +58,23 @@ class _Names:
         return self.keys[cell]
 
 
-def read_scores(path: Path, metric: Metric = "interval") -> list[Scores]:
+def read_scores(
+    path: Path, metric: Metric = "interval", columns: Named | None = None
+) -> list[Scores]:
     """A dimension named winner is nominal, whatever the `metric`."""
-    table = read_table(path, [name for names in ROLES.values() for name in names])
+    return _table_scores(path, read_table(path, [n for ns in ROLES.values() for n in ns]), metric)
+
+
+def frame_scores(
+    frame: Any, metric: Metric = "interval", columns: Named | None = None
+) -> list[Scores]:
+    """The scores of a pandas DataFrame, by the rules for a file."""
+    frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str).astype(object)
+    records = frame.where(frame.notna(), None).to_dict("records")
+    return _table_scores("The DataFrame", as_table(enumerate(records, 1)), metric)
+
+
+def _table_scores(path: Path | str, table: Table, metric: Metric) -> list[Scores]:
     names = {role: _Names() for role in _Entry._fields[4:]}
     try:
         columns = find_columns(table.header)

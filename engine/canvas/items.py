@@ -1,16 +1,39 @@
-"""Item files: JSON Lines with at least `id`, `prompt` and `canvas`."""
+"""Items, and the files that hold them. Only the `prompt` column is needed."""
 
 import hashlib
-from collections.abc import Mapping
+import logging
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..common.column_names import listing
+from ..common.datafiles import Columns, located, read_records
 from ..common.errors import InputError
-from ..common.textfiles import read_records
-from .notation import check_text, parse_canvas
+from ..common.tables import cell_text, column_key
+from .notation import LEVELS, Anchor, AnchorKind, Canvas, Gap, check_text, parse_canvas
 
 Split = Literal["train", "dev", "test"]
+
+ITEM_COLUMNS = ("id", "prompt", "canvas", "anchor", "kind", "position", "gap_tokens")
+# With those of outputs, practice pairs and checks.
+STUDY_COLUMNS = (*ITEM_COLUMNS, "text", "a", "b", "answer", "explanation")
+ID_ALIASES = ("item_id", "question_id", "prompt_id")
+GAP_TOKENS = 64
+
+_ALIASES = {
+    "id": ID_ALIASES,
+    "prompt": ("question", "instruction", "query", "input"),
+    "kind": ("anchor_kind", "anchor_type"),
+}
+_KINDS: dict[str, AnchorKind] = {
+    **{column_key(name): kind for kind, level in LEVELS.items() for name in (kind, level)},
+    **{"embed": "literal", "move": "discourse"},
+}
+_POSITIONS = {"start": 0.0, "early": 0.2, "middle": 0.5, "late": 0.8, "end": 1.0}
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,28 +66,96 @@ def split_of(text: str) -> Split:
     return "test" if bucket == 0 else "dev" if bucket == 1 else "train"
 
 
-def read_items(path: Path) -> list[Item]:
-    """Every item of the file, checked before any is used."""
+def read_items(
+    path: Path,
+    columns: Columns | None = None,
+    *,
+    first_id: int = 1,
+    names: Collection[str] = (),
+    nested: Collection[str] = (),
+    strict: bool = True,
+) -> list[Item]:
+    """Every item of the file, checked before any is used. With no ids, they are numbered.
+
+    `names`, `nested` and `strict` are `read_records`'s, for the caller's own columns.
+    """
+    records = read_records(
+        path, columns, [*ITEM_COLUMNS, *names], aliases=_ALIASES, nested=nested, strict=strict
+    )
+    header = list(dict.fromkeys(key for _, record in records for key in record))
+    if "prompt" not in header:
+        raise InputError(
+            f"{path} has no column named prompt. It has {listing(header)}. "
+            "Rename one, or name it with --columns prompt=COLUMN."
+        )
+    if not {"canvas", "anchor"} & set(header):
+        log.info("%s has no canvas or anchor column, so its items have no anchors.", path)
     items: list[Item] = []
     lines: dict[str, int] = {}
-    for line, record in read_records(path):
-        try:
-            item = _to_item(record)
+    for number, (line, record) in enumerate(records, first_id):
+        with located(path, line):
+            item = _to_item(record if "id" in header else {"id": number, **record})
             if item.id in lines:
                 raise InputError(f"the id {item.id!r} is on line {lines[item.id]} too. Change one.")
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from error
         lines[item.id] = line
         items.append(item)
     return items
 
 
+def id_text(value: Any) -> str:
+    """An id as text. A spreadsheet or pandas may have turned `7` into `7.0`."""
+    if isinstance(value, bool | list | dict):
+        raise InputError('"id" must be text or a number.')
+    if not (text := cell_text(value).strip()):
+        raise InputError('"id" is missing or empty. Give an id on every row, or on none.')
+    check_text(text, "id")
+    return text
+
+
 def _to_item(record: dict[str, Any]) -> Item:
-    for name in ("id", "prompt", "canvas"):
-        if record.get(name) in (None, ""):
-            raise InputError(f'"{name}" is missing or empty. An item needs id, prompt and canvas.')
-    item_id, prompt, canvas = record.pop("id"), record.pop("prompt"), record.pop("canvas")
-    if isinstance(item_id, bool) or not isinstance(item_id, str | int):
-        raise InputError('"id" must be text or a whole number.')
-    check_text(str(item_id), "id")
-    return Item(str(item_id), prompt, canvas, record)
+    item_id = id_text(record.pop("id", None))
+    record = {key: value for key, value in record.items() if value is not None}
+    if record.get("prompt", "") == "":
+        raise InputError('"prompt" is missing or empty. Fill it in, or remove the row.')
+    prompt, canvas = record.pop("prompt"), record.pop("canvas", "")
+    return Item(item_id, prompt, canvas if str(canvas).strip() else _canvas_of(record), record)
+
+
+def _canvas_of(record: dict[str, Any]) -> str:
+    """One anchor between two gaps, or a gap alone."""
+    text, kind, position, tokens = (cell_text(record.get(n)).strip() for n in ITEM_COLUMNS[3:])
+    if not re.fullmatch(r"([1-9]\d{0,5})([.,]00?)?|", tokens):
+        raise InputError(f"gap_tokens is {tokens[:30]!r}. Give a whole number, such as 64.")
+    total = int(re.split("[.,]", tokens)[0] or GAP_TOKENS)
+    if not text:
+        return f"{{{total}}}"
+    anchor = Anchor(_kind_of(kind or cell_text(record.get("level")), text), text)
+    before = round(total * _share_of(position or "middle"))
+    if anchor.hidden and before == total:
+        raise InputError(f"a {anchor.kind} anchor needs text after it. Use an earlier position.")
+    parts = (Gap(before), anchor, Gap(total - before))
+    return str(Canvas(tuple(part for part in parts if part != Gap(0))))
+
+
+def _kind_of(kind: str, text: str) -> AnchorKind:
+    if column_key(kind) in _KINDS:
+        return _KINDS[column_key(kind)]
+    if kind or Anchor("style", text).name or Anchor("discourse", text).name:
+        raise InputError(
+            f"the anchor {text[:30]!r} has {f'the kind {kind[:30]!r}' if kind else 'no kind'}. "
+            f"In a column named kind, give one of {', '.join(LEVELS)}."
+        )
+    return "literal"
+
+
+def _share_of(position: str) -> float:
+    if column_key(position) in _POSITIONS:
+        return _POSITIONS[column_key(position)]
+    if number := re.fullmatch(r"(\d*[.,]?\d+)\s*(%?)", position):
+        share = float(number[1].replace(",", ".")) / (100 if number[2] else 1)
+        if share <= 1:
+            return share
+    raise InputError(
+        f"the position is {position[:30]!r}. Give one of {', '.join(_POSITIONS)}, "
+        "or a share of the answer, such as 0.25 or 25%."
+    )

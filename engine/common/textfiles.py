@@ -1,9 +1,7 @@
-"""Read text and JSON files as people save them, and write them whole."""
+"""Read text files as people save them, and write them whole."""
 
 import json
 import logging
-import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +9,24 @@ from .errors import InputError
 
 MAX_BYTES = 512 * 2**20
 
-_START_OF_VALUE = re.compile(r"[^\s,\ufeff]")  # Files that were joined keep their byte-order marks.
 log = logging.getLogger(__name__)
 
 
-def read_text(path: Path) -> str:
-    """The file's text, with its line ends as they are. A note on its encoding is logged."""
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MB. Split it.")
-        text, note = decode_text(path.read_bytes(), path)
+        return path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def read_text(path: Path, data: bytes | None = None) -> str:
+    """The file's text, with its line ends as they are. A note on its encoding is logged.
+
+    Pass the `data` if it was read already: a pipe can be read only once.
+    """
+    text, note = decode_text(read_bytes(path) if data is None else data, path)
     if note:
         log.warning("%s", note)
     return text
@@ -48,15 +52,10 @@ def with_newlines(text: str) -> str:
 
 
 def read_records(path: Path) -> list[tuple[int, dict[str, Any]]]:
-    """The objects of a JSON Lines file or a JSON array, each with the line it starts on."""
-    records = []
-    for line, record in _json_values(path, with_newlines(read_text(path))):
-        if not isinstance(record, dict):
-            raise InputError(f"{path}, line {line}: each line must be one JSON object, in braces.")
-        records.append((line, {key.strip().lower(): value for key, value in record.items()}))
-    if not records:
-        raise InputError(f"{path} is empty. It needs one JSON object on each line.")
-    return records
+    """As `datafiles.read_records`."""
+    from . import datafiles
+
+    return datafiles.read_records(path)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -79,23 +78,3 @@ def _encoding_note(name: str | Path, text: str) -> str:
         f"{name} is not Unicode, so it was read as Windows-1252. Line {number} reads "
         f"{line[start : start + 100]!r}. If that is garbled, save the file as UTF-8."
     )
-
-
-def _json_values(
-    path: Path, text: str, line: int = 1, in_array: bool = False
-) -> Iterator[tuple[int, Any]]:
-    """An array must be valid as a whole. Its values are then read again, to learn their lines."""
-    decoder, start, end = json.JSONDecoder(), 0, 0
-    while found := _START_OF_VALUE.search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise InputError(
-                f"{path}, line {line}: this is not valid JSON ({error}). The file must hold one "
-                "JSON object on each line, or one whole array. Check that it is not cut off."
-            ) from error
-        if isinstance(value, list) and not in_array:
-            yield from _json_values(path, text[start + 1 : end - 1], line, in_array=True)
-        else:
-            yield line, value

@@ -6,8 +6,15 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from graftlab.commands.options import Commands, add_command, add_engine, add_set, engine_spec
-from graftlab.engine.canvas.items import Item, read_items
+from graftlab.commands.options import (
+    Commands,
+    add_columns,
+    add_command,
+    add_engine,
+    add_set,
+    engine_spec,
+)
+from graftlab.engine.canvas.items import ITEM_COLUMNS, Item, read_items
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.model.sampler import DECODERS, Sampler, check_seed
 from graftlab.engine.systems import answer_items, load_system
@@ -28,6 +35,7 @@ def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
     parser.add_argument("--prompt")
     parser.add_argument("--canvas", help="such as '{24}<literal>Bees dance.</literal>{24}'")
     parser.add_argument("--items", type=Path, help=items_help)
+    add_columns(parser, ITEM_COLUMNS)
     add_engine(parser)
     parser.add_argument(
         "--adapter",
@@ -48,7 +56,7 @@ def read_request(arguments: argparse.Namespace) -> tuple[list[Item], dict[str, A
     check_seed(arguments.seed)
     typed = [arguments.prompt, arguments.canvas]
     if arguments.items and typed == [None, None]:
-        return read_items(arguments.items), settings
+        return read_items(arguments.items, arguments.columns), settings
     if arguments.items or None in typed:
         raise InputError("Give both --prompt and --canvas, or --items alone.")
     return [Item("", arguments.prompt, arguments.canvas)], settings

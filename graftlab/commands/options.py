@@ -3,10 +3,12 @@
 import argparse
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from graftlab.engine.common.column_names import parse_columns
+from graftlab.engine.common.errors import InputError
 from graftlab.engine.model.sampler import read_value
 from graftlab.engine.system_specs import EngineSpec
 
@@ -57,6 +59,24 @@ def add_dtype(parser: argparse.ArgumentParser) -> None:
 def add_set(parser: argparse.ArgumentParser, help: str) -> None:
     parser.add_argument(
         "--set", action="append", default=[], type=_parse_setting, metavar="NAME=VALUE", help=help
+    )
+
+
+def add_columns(parser: argparse.ArgumentParser, names: Collection[str], help: str = "") -> None:
+    """`arguments.columns` is then a `Columns`. With no `names`, any name is allowed."""
+
+    class Gather(argparse.Action):
+        def __call__(self, _: Any, arguments: Any, text: Any, flag: Any = None) -> None:
+            try:
+                more = parse_columns(text, names)
+            except InputError as error:
+                raise argparse.ArgumentError(self, str(error)) from error
+            given = arguments.columns
+            arguments.columns = given | {n: [*given.get(n, ()), *c] for n, c in more.items()}
+
+    help = help or f"where a file has its own names for columns. NAME is one of {', '.join(names)}"
+    parser.add_argument(
+        "--columns", action=Gather, default={}, metavar="NAME=COLUMN,...", help=help
     )
 
 

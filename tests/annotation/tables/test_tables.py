@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from graftlab.annotation.tables import scores as tables_scores
-from graftlab.annotation.tables.reading import _read_sheets, read_table
 from graftlab.cli import main
+from graftlab.engine.common.datafiles import read_table
 from graftlab.engine.common.errors import InputError
+from graftlab.engine.common.tables import _read_sheets
 
 LONG = """item,annotator,dimension,score
 1,Zoë,score,1
@@ -179,7 +180,7 @@ def test_far_empty_cells_of_a_workbook_are_not_kept(tmp_path):
     for row in (2, 5000):
         book["scores"].cell(row, 16_384).number_format = "0.0"
     book.save(tmp_path / "far.xlsx")
-    kept = _read_sheets(tmp_path / "far.xlsx")["scores"]
+    kept = _read_sheets("far.xlsx", (tmp_path / "far.xlsx").read_bytes())["scores"]
     assert [len(cells) for _, cells in kept] == [3, 3, 3, 3, 2]
 
 

@@ -35,7 +35,7 @@ def test_files_read_the_same_however_they_were_saved(tmp_path, content):
     ("line", "words"),
     [
         ('{"id": "b", "prompt": "x"', "line 3: this is not valid JSON"),
-        ('{"id": "b", "prompt": "x"}', 'line 3: "canvas" is missing'),
+        ('{"prompt": "x"}', 'line 3: "id" is missing'),
         ('{"id": "a", "prompt": "x", "canvas": "{1}"}', "line 3: the id 'a' is on line 1"),
         ('{"id": "b", "prompt": " ", "canvas": "{1}"}', "line 3: The prompt is empty"),
         ('{"id": "b", "prompt": 5, "canvas": "{1}"}', "line 3: The prompt must be text"),

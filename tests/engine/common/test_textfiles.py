@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from graftlab.engine.common.datafiles import read_records
 from graftlab.engine.common.errors import InputError
-from graftlab.engine.common.textfiles import decode_text, read_records, read_text
+from graftlab.engine.common.textfiles import decode_text, read_text
 
 ROWS = [{"id": 1, "text": "], ["}, {"id": 2, "text": "b"}]
 ARRAY = json.dumps(ROWS, indent=1)

@@ -1,6 +1,7 @@
-"""Read the rows of a CSV, TSV or xlsx table as people save it."""
+"""Find the header and the rows of a CSV, TSV or xlsx table as people save it."""
 
 import csv
+import io
 import logging
 import re
 import unicodedata
@@ -11,8 +12,8 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from ...engine.common.errors import InputError
-from ...engine.common.textfiles import MAX_BYTES, read_text
+from .errors import InputError
+from .textfiles import MAX_BYTES
 
 HEADER_SEARCH_ROWS = 50
 
@@ -35,13 +36,25 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def read_table(path: Path, names: Collection[str]) -> Table:
-    """The table under the row that holds most of the column `names`.
+def text_table(path: Path, lines: Callable[[], Iterator[str]], keys: Collection[str]) -> Table:
+    return _table(path, _text_rows(path, lines, set(keys)), set(keys))
+
+
+def workbook_table(path: Path, data: bytes, keys: Collection[str]) -> Table:
+    return _table(path, _sheet_rows(path, data, set(keys)), set(keys))
+
+
+def cell_text(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.15g}"  # the digits that a spreadsheet itself keeps
+    return "" if value is None else str(value)
+
+
+def _table(path: Path, rows: RowSource, keys: set[str]) -> Table:
+    """The table under the row that holds most of the `keys`.
 
     Title rows, empty rows, comment lines and repeats of the header are left out.
     """
-    keys = {column_key(name) for name in names}
-    rows = _sheet_rows(path, keys) if _is_workbook(path) else _text_rows(path, keys)
     fit, (header_number, header) = _find_header(rows(), keys)
     if not fit[1]:
         raise InputError(f"{path} is empty. It needs a header row and rows under it.")
@@ -67,7 +80,10 @@ def _find_header(rows: Iterable[Row], keys: set[str]) -> tuple[tuple[int, int], 
 def _tidy(path: Path, header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
     width = len(header)
     for number, cells in rows:
-        if not "".join(cells).strip() or (len(cells) != width and _is_comment(cells)):
+        if not any(map(str.strip, cells)):
+            continue
+        if len(cells) != width and _is_comment(cells):
+            log.info("%s: took row %d for a comment.", path, number)
             continue
         if "".join(cells[width:]).strip():
             raise InputError(
@@ -88,13 +104,11 @@ def _is_comment(cells: list[str]) -> bool:
     return bool(cells) and re.match(r"#+ \D" if len(cells) > 1 else "#", cells[0]) is not None
 
 
-def _text_rows(path: Path, keys: set[str]) -> RowSource:
-    text = read_text(path)
+def _text_rows(path: Path, lines: Callable[[], Iterator[str]], keys: set[str]) -> RowSource:
     csv.field_size_limit(MAX_BYTES)
 
     def parse(separator: str, *, strict: bool, padded: bool = False) -> Iterator[Row]:
-        lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", text))
-        reader = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=padded)
+        reader = csv.reader(lines(), delimiter=separator, strict=strict, skipinitialspace=padded)
         number = 1
         try:
             for cells in reader:
@@ -108,22 +122,15 @@ def _text_rows(path: Path, keys: set[str]) -> RowSource:
 
     headers = {mark: _find_header(parse(mark, strict=False), keys) for mark in ",;\t|"}
     separator = max(headers, key=lambda mark: headers[mark][0])
-    padded = any(name.startswith(" ") for name in headers[separator][1][1][1:])
+    header = headers[separator][1][1]
+    if len(header) == 1 and headers[separator][0][0]:
+        separator = "\x1f"  # in a list of prompts, a comma separates nothing
+    padded = any(name.startswith(" ") for name in header[1:])
     return lambda: parse(separator, strict=True, padded=padded)
 
 
-def _is_workbook(path: Path) -> bool:
-    if not path.is_file():
-        return False  # a pipe can be read only once, and `read_text` explains a bad path
-    with path.open("rb") as file:
-        start = file.read(4)
-    if start == b"\xd0\xcf\x11\xe0":
-        raise InputError(f"{path} is an old or encrypted workbook. Save it as xlsx or CSV.")
-    return start == b"PK\x03\x04"
-
-
-def _sheet_rows(path: Path, keys: set[str]) -> RowSource:
-    sheets = _read_sheets(path)
+def _sheet_rows(path: Path, data: bytes, keys: set[str]) -> RowSource:
+    sheets = _read_sheets(path, data)
     fits = {name: _find_header(rows, keys)[0] for name, rows in sheets.items()}
     chosen = max(fits, key=fits.__getitem__, default="")
     rivals = [name for name, fit in fits.items() if fit[0] == fits[chosen][0] and fit[1] > 1]
@@ -137,16 +144,16 @@ def _sheet_rows(path: Path, keys: set[str]) -> RowSource:
     return lambda: iter(sheets.get(chosen, []))
 
 
-def _read_sheets(path: Path) -> dict[str, list[Row]]:
+def _read_sheets(path: Path, data: bytes) -> dict[str, list[Row]]:
     """The visible sheets, with each formula's stored result."""
     import openpyxl  # slow to import, and most tables are text
 
     sheets = {}
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to more than {MAX_BYTES >> 20} MB")
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        with io.BytesIO(data) as file, warnings.catch_warnings(action="ignore"):
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if sheet.sheet_state == "visible":
                     sheet.reset_dimensions()  # some programs record too small a size
@@ -164,10 +171,5 @@ def _filled(row: tuple[object, ...]) -> list[str]:
     end = len(row)
     while end and row[end - 1] is None:
         end -= 1
-    return list(map(_cell_text, row[:end]))
-
-
-def _cell_text(value: object) -> str:
-    if isinstance(value, float):
-        return f"{value:.15g}"  # the digits that a spreadsheet itself keeps
-    return "" if value is None else str(value)
+    # Excel writes a carriage return in a cell so, and openpyxl leaves it.
+    return [cell_text(value).replace("_x000D_", "\r") for value in row[:end]]
