@@ -24,7 +24,13 @@ from .tabs.admin import admin_route
 from .tabs.annotate import annotate_routes
 from .tabs.page_assets import ASSETS, mount_script, read_asset
 
-_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+    ".csv": "text/csv",
+    ".toml": "application/toml",
+}
 _PAGE_HEADERS = {
     # A Space's page on the Hub shows the app in a frame.
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'self' https://huggingface.co",

@@ -6,7 +6,9 @@ tell the page that a call failed.
 
 import json
 import logging
-from collections.abc import Callable, Mapping
+import tempfile
+from collections.abc import AsyncIterator, Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from anyio import CapacityLimiter, to_thread
@@ -21,6 +23,8 @@ from .rates import TooOftenError
 
 Action = Callable[..., Any]
 
+MAX_FILE_BYTES = 4 * 2**30
+
 _THREADS = 40
 log = logging.getLogger(__name__)
 
@@ -34,22 +38,33 @@ def route_to(
     actions: Mapping[str, Action],
     admit: Callable[[Request], tuple[Any, ...]],
     max_bytes: int,
+    uploads: Mapping[str, Action] | None = None,
 ) -> Route:
     """`admit` turns a request into the action's first arguments, or refuses it.
 
-    The body's fields are the other arguments, checked against the action's annotations.
+    The body's fields are the other arguments, checked against the action's annotations. For one of
+    `uploads`, the body is a file, whose path follows the first arguments, and the fields are in the
+    address.
     """
     validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))
-    checked = {name: validated(action) for name, action in actions.items()}
+    uploads = uploads or {}
+    checked = {name: validated(action) for name, action in {**actions, **uploads}.items()}
     threads = CapacityLimiter(_THREADS)  # its own, so that no crowd in another tab holds it up
+
+    async def run(name: str, given: tuple[Any, ...], fields: Mapping[str, Any]) -> Any:
+        return await to_thread.run_sync(lambda: checked[name](*given, **fields), limiter=threads)
 
     async def call(request: Request) -> Response:
         try:
-            given = admit(request)
-            if not (action := checked.get(request.path_params["action"])):
+            given, name = admit(request), request.path_params["action"]
+            if name in uploads:
+                with tempfile.TemporaryDirectory() as scratch:
+                    file = await _receive_file(request, Path(scratch) / "upload")
+                    result = await run(name, (*given, file), request.query_params)
+            elif name in actions:
+                result = await run(name, given, _read_fields(await read_body(request, max_bytes)))
+            else:
                 return _reply({"error": "There is no such action. Reload the page."}, 404)
-            fields = _read_fields(await read_body(request, max_bytes))
-            result = await to_thread.run_sync(lambda: action(*given, **fields), limiter=threads)
         except ValidationError as error:
             return refusal(first_fault(error))
         except InputError as error:
@@ -71,19 +86,29 @@ def bearer(request: Request) -> str:
 
 
 async def read_body(request: Request, max_bytes: int) -> bytes:
-    """One that says that it is too large is refused unread."""
+    return b"".join([chunk async for chunk in _chunks(request, "application/json", max_bytes)])
+
+
+async def _receive_file(request: Request, path: Path) -> Path:
+    with path.open("wb") as file:
+        async for chunk in _chunks(request, "application/octet-stream", MAX_FILE_BYTES):
+            await to_thread.run_sync(file.write, chunk)
+    return path
+
+
+async def _chunks(request: Request, media_type: str, max_bytes: int) -> AsyncIterator[bytes]:
+    """A body that says that it is too large is refused unread."""
     too_large = TooLargeError(f"This is over the limit of {max_bytes >> 10:,} kB. Send less.")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
-    # Another site's page cannot send this type without asking first, and nobody answers it.
-    if not request.headers.get("content-type", "").startswith("application/json"):
-        raise InputError("Send the call as application/json.")
-    body = bytearray()
+    # Another site's page cannot send these types without asking first, and nobody answers it.
+    if not request.headers.get("content-type", "").startswith(media_type):
+        raise InputError(f"Send the call as {media_type}.")
+    size = 0
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > max_bytes:
+        if (size := size + len(chunk)) > max_bytes:
             raise too_large
-    return bytes(body)
+        yield chunk
 
 
 def refusal(error: InputError) -> Response:

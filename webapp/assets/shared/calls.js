@@ -11,14 +11,15 @@ class CallError extends Error {
   }
 }
 
-export async function call(path, token, fields = {}, { read = "json", seconds = 0 } = {}) {
+// Given a `file`, that is the body, and the fields go in the address.
+export async function call(path, token, fields = {}, { read = "json", seconds = 0, file = null } = {}) {
   if (/[^ -~]/.test(token)) throw new CallError("That is not a valid link or secret.", 403);
   let response, body;
   try {
-    response = await fetch(new URL(`../../api/${path}`, import.meta.url), {
+    response = await fetch(new URL(`../../api/${path}${file ? `?${new URLSearchParams(fields)}` : ""}`, import.meta.url), {
       method: "POST",
-      headers: { "Content-Type": "application/json", Authorization: `Bearer ${token}` },
-      body: JSON.stringify(fields),
+      headers: { "Content-Type": `application/${file ? "octet-stream" : "json"}`, Authorization: `Bearer ${token}` },
+      body: file ?? JSON.stringify(fields),
       signal: seconds ? AbortSignal.timeout(seconds * 1000) : null,
     });
     body = await response[response.ok ? read : "json"]();

@@ -11,5 +11,7 @@ export function memory(name, storage = "localStorage") {
     get: () => attempt((store, key) => JSON.parse(store.getItem(key))),
     set: (value) => attempt((store, key) => store.setItem(key, JSON.stringify(value))),
     clear: () => attempt((store, key) => store.removeItem(key)),
+    // Calls back when another tab of the browser changes it.
+    watch: (changed) => addEventListener("storage", ({ key }) => [null, `graftlab-${name}`].includes(key) && changed()),
   };
 }

@@ -48,22 +48,27 @@ export function linePlot(title, lines, { across, up, width = 480, height = 210, 
 
 export const swatch = (colour) => h("span.swatch", { style: `background: ${colour}` });
 
-// Each row has a label, a value and its bounds, on a scale from 0 to 100.
-export function dotPlot(title, rows, unit) {
+// Each row has a label, a value and its bounds. The ticks are evenly spaced, and `marks` are dashed lines.
+export function dotPlot(title, rows, unit, { ticks = [0, 25, 50, 75, 100], marks = [], digits = 1 } = {}) {
+  const place = (value) => 100 * Math.min(1, Math.max(0, (value - ticks[0]) / (ticks.at(-1) - ticks[0])));
   const at = (element, from, to = from) => {
-    Object.assign(element.style, { left: `${from}%`, width: to > from ? `${to - from}%` : "" });
+    Object.assign(element.style, { left: `${place(from)}%`, width: to > from ? `${place(to) - place(from)}%` : "" });
     return element;
   };
+  const write = (value) => value.toFixed(digits).replace(/^-(?=[0.]+$)/, "") + unit;
   const row = ({ group, label, colour, value, low, high }, index) => {
-    const track = h("div.track", low !== null && at(h("span.interval"), low, high), at(h("span.dot"), value));
-    track.style.color = colour;
-    const heading = group !== rows[index - 1]?.group && h("h4", group);
-    return [heading, h("span.name", label), track, h("span.value", value.toFixed(1) + unit)];
+    const track = h(
+      "div.track",
+      low !== null && { title: `95% interval: ${write(low)} to ${write(high)}` },
+      marks.map((mark) => at(h("span.mark"), mark)),
+      low !== null && at(h("span.interval"), low, high),
+      at(h("span.dot"), value),
+    );
+    Object.assign(track.style, { color: colour, backgroundSize: `${100 / (ticks.length - 1)}%` });
+    const heading = group && group !== rows[index - 1]?.group && h("h4", group);
+    return [heading, h("span.name", label), track, h("span.value", write(value))];
   };
-  const axis = h(
-    "div.axis",
-    [0, 25, 50, 75, 100].map((tick) => at(h("span", `${tick}${unit}`), tick)),
-  );
+  const axis = h("div.axis", ticks.map((tick) => at(h("span", `${tick}${unit}`), tick)));
   return (
     rows.length > 0 &&
     h("figure", h("figcaption", h("h3", title)), h("div.plot", rows.map(row), h("span"), axis))
