@@ -46,6 +46,12 @@ class Round:
         """Its `name`, and the `hash` of its weights. An SFT adapter's parent is no adapter."""
         return self.record.get("parent") or {"name": NONE, "hash": None}
 
+    @property
+    def study(self) -> str | None:
+        """The name of the study that gave it the most pairs, if any did."""
+        sources = [source for source in self.record.get("sources", ()) if source["study"]]
+        return max(sources, key=lambda source: source["pairs"])["study"] if sources else None
+
 
 @dataclass(frozen=True)
 class History:
@@ -79,7 +85,9 @@ def prompt_hash(prompt: str) -> str:
 
 
 def prompt_hashes(items: Iterable[Item]) -> list[str]:
-    return sorted({prompt_hash(item.prompt) for item in items})
+    """An item that was joined from several lists their prompts, which count too."""
+    prompts = ([item.prompt, *item.extra.get("joined_prompts", ())] for item in items)
+    return sorted({prompt_hash(prompt) for of_item in prompts for prompt in of_item})
 
 
 def list_rounds(home: Path) -> list[Round]:
