@@ -31,7 +31,7 @@ _VARIANTS = (
     *("alora_invocation_tokens", "layer_replication", "target_parameters"),
 )
 # The others, such as PiSSA and OLoRA, change the backbone's weights before training starts.
-_PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal", "mica")
+_PLAIN_STARTS = (True, False, "gaussian", "eva", "orthogonal", "mica", "nora")
 _MERGE = "Merge it into its backbone with peft's merge_and_unload, and give the result as --model."
 
 
