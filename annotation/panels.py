@@ -1,13 +1,14 @@
-"""Whose ratings are reported together. People and judges never are, nor unlike samples."""
+"""Whose ratings are reported together. People, scripts and judges never are, nor unlike samples."""
 
 from .records import RaterKind, RaterRecord, RatingRecord, StudyRecords
 
 PEOPLE = "people"
+SCRIPTED = "scripted raters"
 
 _SAMPLES = {
-    "random": PEOPLE,
-    "priority": f"{PEOPLE}, prioritised sample (not random)",
-    "rest": f"{PEOPLE}, pairs passed over (not random)",
+    "random": "",
+    "priority": ", prioritised sample (not random)",
+    "rest": ", pairs passed over (not random)",
 }
 
 
@@ -15,16 +16,24 @@ def counted(records: StudyRecords, kind: RaterKind) -> list[RatingRecord]:
     return [r for r in records.ratings if r.rater.kind == kind and not r.rater.excluded]
 
 
+def by_link(records: StudyRecords) -> list[RatingRecord]:
+    """The counted ratings that fill a pair's places: those of people and of scripts."""
+    return [r for r in records.ratings if r.rater.kind != "judge" and not r.rater.excluded]
+
+
 def people_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
     """Both ways where who counts was changed by a person who could already see the results.
 
-    In a prioritised study, PEOPLE is the random sample alone.
+    In a prioritised study, PEOPLE is the random sample alone. Scripted raters follow, apart.
     """
-    people = counted(records, "person")
-    before = [r for r in records.ratings if r.rater.kind == "person" and _counted_blind(r.rater)]
-    panels = _by_sample(people, records, "")
-    if before != people:
-        panels |= _by_sample(before, records, ", as counted at unblinding")
+    panels = {}
+    kinds: dict[RaterKind, str] = {"person": PEOPLE, "scripted": SCRIPTED}
+    for kind, who in kinds.items():
+        now = counted(records, kind)
+        before = [r for r in records.ratings if r.rater.kind == kind and _counted_blind(r.rater)]
+        panels |= _by_sample(who, now, records, "")
+        if before != now:
+            panels |= _by_sample(who, before, records, ", as counted at unblinding")
     return panels
 
 
@@ -40,13 +49,13 @@ def judge_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
 
 
 def _by_sample(
-    ratings: list[RatingRecord], records: StudyRecords, suffix: str
+    who: str, ratings: list[RatingRecord], records: StudyRecords, suffix: str
 ) -> dict[str, list[RatingRecord]]:
-    panels = {name: [r for r in ratings if r.pair.sample == s] for s, name in _SAMPLES.items()}
+    panels = {who + x: [r for r in ratings if r.pair.sample == s] for s, x in _SAMPLES.items()}
     # Once every pair is rated, no choice of pairs is left to bias the whole.
     complete = len({rating.pair.id for rating in ratings}) == len(records.pairs)
-    if complete and len(panels[PEOPLE]) < len(ratings):
-        panels[f"{PEOPLE}, all pairs"] = ratings
+    if complete and len(panels[who]) < len(ratings):
+        panels[f"{who}, all pairs"] = ratings
     return {name + suffix: of_panel for name, of_panel in panels.items() if of_panel}
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from .records import Choice, RatingRecord
-from .rubric import CONFLICT_BETA, adjusted_d2, dimension_scores
+from .rubric import CONFLICT_BETA
 
-MARGIN = 5
+MARGIN = 5  # for scores out of 100
 SIDES = ("first", "second")
 
 # A side, or the reason that the pair gives no preference.
@@ -15,42 +15,43 @@ Preference = Choice | Literal["identical", "flagged", "no_majority"]
 
 
 def scored_sides(rating: RatingRecord) -> list[Sequence[float]]:
-    """The first output's scores and the second's, or nothing for a preference alone."""
-    if rating.first_scores is None or rating.second_scores is None:
-        return []
-    return [rating.first_scores, rating.second_scores]
+    """The scores of each of the pair's outputs, or nothing for a preference alone."""
+    sides = [rating.first_scores, rating.second_scores][: len(rating.pair.outputs)]
+    return list(filter(None, sides)) if all(sides) else []
 
 
 def adjusted_scores(rating: RatingRecord, beta: float = CONFLICT_BETA) -> list[dict[str, float]]:
-    """D1 to D4 and the total of each scored side. The rater's own ConflictScore adjusts L2's D2."""
-    sides = []
-    for scores in scored_sides(rating):
-        assert rating.pair.level is not None
-        side: dict[str, float] = {**dimension_scores(rating.pair.level, scores)}
-        if rating.pair.level == "L2":
-            assert rating.conflict is not None
-            side["D2"] = adjusted_d2(side["D2"], sum(rating.conflict), beta)
-        sides.append({**side, "total": sum(side.values())})
-    return sides
+    """The dimensions and the total of each scored side, under the rater's own ConflictScore."""
+    sheet = rating.pair.sheet
+    return [sheet.adjusted_scores(side, rating.conflict, beta) for side in scored_sides(rating)]
+
+
+def compared(ratings: Iterable[RatingRecord]) -> list[RatingRecord]:
+    """The ratings that set two outputs against each other."""
+    return [rating for rating in ratings if not rating.pair.single]
 
 
 def verdict(rating: RatingRecord) -> Choice:
     """The stated choice. With none, as from a judge, the margin decides."""
+    if rating.pair.single:
+        raise ValueError("A rating of one output chooses nothing.")
     return rating.choice or _by_totals(rating)
 
 
 def vote(rating: RatingRecord) -> Choice | None:
-    """The verdict, or None where the rater's own totals favour the other side by the margin."""
+    """The verdict, or None for a single output, and where the rater's own totals overrule it."""
+    if rating.pair.single:
+        return None
     choice = verdict(rating)
-    contradicted = choice in SIDES and _by_totals(rating) not in (choice, "tie")
-    return None if contradicted else choice
+    checked = choice in SIDES and rating.pair.sheet.totals_overrule
+    return None if checked and _by_totals(rating) not in (choice, "tie") else choice
 
 
 def preferences(ratings: Iterable[RatingRecord]) -> dict[int, Preference]:
     """Each rated pair's outcome, by the pair's id. Pass only the ratings that should count."""
     by_pair: dict[int, list[RatingRecord]] = defaultdict(list)
     flagged_items = set()
-    for rating in ratings:
+    for rating in compared(ratings):
         by_pair[rating.pair.id].append(rating)
         if rating.flagged or rating.pair.flagged_in_skip:
             flagged_items.add(rating.pair.item)
@@ -66,12 +67,15 @@ def preferences(ratings: Iterable[RatingRecord]) -> dict[int, Preference]:
     return {pair: outcome(of_pair) for pair, of_pair in by_pair.items()}
 
 
-def favoured(lead: float) -> Choice:
+def favoured(lead: float, margin: float = MARGIN) -> Choice:
     """The side that the first output's lead in points favours."""
     # Rounded, so that a lead of exactly the margin is not lost to floating point.
-    return "tie" if abs(round(lead, 9)) < MARGIN else "first" if lead > 0 else "second"
+    if not (lead := round(lead, 9)) or abs(lead) < round(margin, 9):
+        return "tie"
+    return "first" if lead > 0 else "second"
 
 
 def _by_totals(rating: RatingRecord) -> Choice:
-    sides = adjusted_scores(rating)
-    return favoured(sides[0]["total"] - sides[1]["total"]) if sides else "tie"
+    if not (sides := adjusted_scores(rating)):
+        return "tie"
+    return favoured(sides[0]["total"] - sides[1]["total"], rating.pair.sheet.margin)

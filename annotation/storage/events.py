@@ -8,7 +8,11 @@ EventKind = Literal[
     "renewed_open_link", "revoked_open_link", "renewed_link", "revoked_link",
     "excluded", "included", "erased",
     "set_consent", "removed_consent", "set_code", "removed_code", "set_pairs_per_rater",
-    "added_judge", "prioritised", "merged", "moved", "other",
+    "added_judge", "prioritised", "merged", "moved",
+    "screened_out", "marked_scripted", "set_screen_out_code", "removed_screen_out_code",
+    "imported_ratings", "added_items", "added_systems", "set_raters_per_pair", "adjudicated",
+    "dropped_item", "renamed", "archived", "unarchived", "stopped_generating",
+    "resumed_generating", "other",
 ]  # fmt: skip
 
 # The subject of these is a rater's label.
@@ -18,6 +22,8 @@ OF_A_RATER: tuple[EventKind, ...] = (
     "excluded",
     "included",
     "erased",
+    "screened_out",
+    "marked_scripted",
 )
 
 # Up to schema 3 the log held only these sentences. To reword one, keep its old form for `read_old`.
@@ -44,6 +50,21 @@ _SENTENCES: dict[EventKind, str] = {
     "prioritised": "Prioritised {}",
     "merged": "Took in ratings from another copy: {}",
     "moved": "Moved to {}",
+    "screened_out": "Screened out {}",
+    "marked_scripted": "Marked {} as scripted",
+    "set_screen_out_code": "Set the screen-out code",
+    "removed_screen_out_code": "Removed the screen-out code",
+    "imported_ratings": "Imported ratings: {}",
+    "added_items": "Added items: {}",
+    "added_systems": "Added systems: {}",
+    "set_raters_per_pair": "Set the raters for each pair to {}",
+    "adjudicated": "Sent undecided pairs to another rater: {}",
+    "dropped_item": "Dropped the held pairs of {}",
+    "renamed": "Renamed from {}",
+    "archived": "Archived",
+    "unarchived": "Taken out of the archive",
+    "stopped_generating": "Stopped generating",
+    "resumed_generating": "Resumed generating",
     "other": "{}",
 }
 

@@ -8,7 +8,7 @@ from sqlalchemy import JSON, Index, MetaData, String, Table, UniqueConstraint
 from sqlalchemy.orm import registry
 from sqlmodel import Field, SQLModel
 
-from ..records import Choice, RaterKind, Sample, StudyKind
+from ..records import Choice, Design, Failure, RaterKind, Sample, StudyKind
 from .events import EventKind
 
 Purpose = Literal["evaluate", "collect"]
@@ -48,7 +48,11 @@ class Stored(SQLModel, registry=registry(metadata=MetaData(naming_convention=_NA
 
 
 class Study(Stored, table=True):
-    """`key` is the same in a backup of it, and another in an import."""
+    """`key` is the same in a backup of it, and another in an import.
+
+    `rubric` is JSON, or empty for the wording that studies had up to schema 3. `meetings` is how
+    often a rater may meet one item, and None for no limit. A pass mark counts right answers.
+    """
 
     name: str = Field(unique=True)
     kind: StudyKind = Field(sa_type=String)
@@ -64,6 +68,16 @@ class Study(Stored, table=True):
     consent: str = ""
     completion_code: str | None = None
     pairs_per_rater: int | None = None
+    rubric: str = ""
+    design: Design = Field(default="all-pairs", sa_type=String)
+    pairs_per_item: int | None = None  # in the sampled design
+    meetings: int | None = None
+    practice_pass: int = 0
+    check_pass: int = 0
+    sampling: dict[str, Any] | None = _json()  # how its items were drawn from more
+    screen_out_code: str | None = None
+    archived_at: datetime | None = None
+    generation_stopped: bool = False
 
 
 class System(Stored, table=True):
@@ -77,10 +91,14 @@ class System(Stored, table=True):
     position: int
     recipe: dict[str, Any] | None = _json()  # None where the outputs were made elsewhere
     provenance: dict[str, Any] | None = _json()
+    seeds: int = 1  # its outputs for each item
 
 
 class StudyItem(Stored, table=True):
-    """`answer` and `explanation` belong to practice pairs and attention checks."""
+    """`answer`, `explanation` and `expected` belong to practice pairs and attention checks.
+
+    `expected` holds any scores that are known, for "first" and "second".
+    """
 
     __tablename__ = "item"
     __table_args__ = (UniqueConstraint("study_id", "role", "key"),)
@@ -94,12 +112,13 @@ class StudyItem(Stored, table=True):
     seed: int | None = None
     answer: Choice | None = Field(default=None, sa_type=String)
     explanation: str = ""
+    expected: dict[str, dict[str, int]] | None = _json()
 
 
 class Output(Stored, table=True):
     """`marks` holds each anchor's offset in `text`, or None where that is not known."""
 
-    __table_args__ = (UniqueConstraint("item_id", "system_id"),)
+    __table_args__ = (UniqueConstraint("item_id", "system_id", "draw"),)
 
     item_id: int = _part_of("item")
     system_id: int | None = _part_of("system", default=None, index=True)
@@ -110,10 +129,15 @@ class Output(Stored, table=True):
     segments: list[dict[str, Any]] | None = _json()
     token_ids: list[int] | None = _json()
     details: dict[str, Any] | None = _json()
+    draw: int = 0  # which of its system's seeds
 
 
 class Pair(Stored, table=True):
-    """`wanted` counts the raters it still needs. `matchup` joins its systems' codes."""
+    """`wanted` counts the raters it still needs. `matchup` joins its systems' codes.
+
+    In the single design it holds one output, as both first and second. `extra_raters` come from
+    adjudication. A dropped pair stays held.
+    """
 
     __table_args__ = (
         UniqueConstraint("first_id", "second_id"),
@@ -129,6 +153,8 @@ class Pair(Stored, table=True):
     wanted: int = 0
     shuffle: int = 0
     sample: Sample = Field(default="random", sa_type=String)
+    extra_raters: int = 0
+    dropped: bool = False
 
 
 class Rater(Stored, table=True):
@@ -153,6 +179,13 @@ class Rater(Stored, table=True):
     participant: str | None = None
     consented_at: datetime | None = None
     erased_at: datetime | None = None
+    screened_out: Failure = Field(default="", sa_type=String)
+    admitted_at: datetime | None = None
+
+    @property
+    def stopped(self) -> bool:
+        """Whether they missed a pass mark, and have not been included again since."""
+        return bool(self.screened_out) and self.excluded
 
     @property
     def known_as(self) -> str:
@@ -162,11 +195,12 @@ class Rater(Stored, table=True):
 class Assignment(Stored, table=True):
     """A pair given to a rater. `revision` is that of its current rating, or 0.
 
-    The browser knows it only by `key`, which is random.
+    The browser knows it only by `key`, which is random. `version` counts every change that the
+    rater has made, drafts too. An imported rating's sides may be unknown.
     """
 
     __table_args__ = (
-        UniqueConstraint("rater_id", "item_id"),
+        UniqueConstraint("rater_id", "item_id", "pair_id"),
         Index("ix_assignment_state", "state", "touched_at"),
     )
 
@@ -174,13 +208,14 @@ class Assignment(Stored, table=True):
     rater_id: int = _part_of("rater")
     item_id: int = _part_of("item", index=True)
     pair_id: int = _part_of("pair", index=True)
-    first_on_left: bool
+    first_on_left: bool | None
     state: State = Field(default="open", sa_type=String)
     conflict: dict[str, int] | None = _json()
     revision: int = 0
     draft: dict[str, Any] | None = _json()
     created_at: datetime = Field(default_factory=now)
     touched_at: datetime = Field(default_factory=now)
+    version: int = 0
 
 
 class Rating(Stored, table=True):
@@ -197,6 +232,7 @@ class Rating(Stored, table=True):
     comment: str = ""
     seconds: float = 0.0
     created_at: datetime = Field(default_factory=now)
+    aspects: dict[str, Choice] | None = _json()
 
 
 class Judgement(Stored, table=True):

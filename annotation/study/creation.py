@@ -10,6 +10,7 @@ from sqlmodel import Session, col, select
 from ...engine.canvas.items import Item
 from ...engine.common.errors import InputError
 from ...engine.system_specs import Opener, checked_requests
+from ..rubric import paper_rubric
 from ..storage.rows import insert_rows
 from ..storage.schema import Output, Pair, Role, Study, StudyItem, System
 from ..storage.store import Store
@@ -49,6 +50,8 @@ def create_study(store: Store, plan: StudyPlan, try_out: Opener | None = None) -
             raters_per_pair=plan.raters_per_pair,
             item_count=len(plan.items),
             instructions=storable(plan.instructions.strip()),
+            rubric=paper_rubric().text,
+            meetings=1,
         )
         session.add(study)
         session.flush()

@@ -6,6 +6,7 @@ from sqlalchemy import delete, update
 from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
+from ..rubric import Rubric, stored_rubric
 from ..storage.events import EventKind, event_values
 from ..storage.schema import (
     Assignment,
@@ -39,6 +40,10 @@ def find_study(session: Session, name: str | None) -> Study:
         problem = "Name a study" if name is None else f"There is no study named {name!r}"
         raise InputError(f"{problem}. The studies are: {', '.join(s.name for s in studies)}.")
     return matches[0]
+
+
+def study_rubric(study: Study) -> Rubric:
+    return stored_rubric(study.rubric, study.kind)
 
 
 def systems_of(session: Session, study: Study) -> Sequence[System]:

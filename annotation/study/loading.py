@@ -1,7 +1,7 @@
 """Read a study's records from the store."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,8 @@ from ..records import (
     RatingRecord,
     StudyRecords,
 )
-from ..rubric import META_COMMENTARY, conflict_criteria, criteria, level_and_move
+from ..rubric import OVERALL_SCORE, Criterion
+from ..storage.rows import count_rows
 from ..storage.schema import (
     Assignment,
     Judgement,
@@ -33,7 +34,10 @@ from ..storage.schema import (
     System,
 )
 from ..storage.store import Store
-from .lifecycle import find_study, system_labels
+from .lifecycle import find_study, study_rubric, system_labels, systems_of
+
+_OPPOSITE: dict[Any, Any] = {"first": "second", "second": "first"}
+_OPPOSITE |= {same: same for same in ("tie", "both_bad", None)}
 
 
 def load_records(home: Path, study: str | None = None) -> StudyRecords:
@@ -54,6 +58,10 @@ def study_records(session: Session, study: Study) -> StudyRecords:
     pairs = {pair.id: (pair, turned) for pair, turned in _pairs(session, study, systems)}
     paired = tuple(pair for pair, _ in pairs.values())
     judgements = tuple(_judgements(session, study, raters))
+    in_study = select(StudyItem.role, StudyItem.key, StudyItem.extra).filter_by(study_id=study.id)
+    items = session.exec(in_study.order_by(col(StudyItem.id))).all()
+    roles = Counter(role for role, _, _ in items)
+    seeds = {system.id: system.seeds for system in systems_of(session, study)}
     return StudyRecords(
         name=study.name,
         kind=study.kind,
@@ -66,6 +74,20 @@ def study_records(session: Session, study: Study) -> StudyRecords:
         erased_raters=len(erased),
         erased_after_unblinding=sum(erased),
         descriptions=_descriptions(session, systems) if study.unblinded_at else {},
+        design=study.design,
+        rubric=study_rubric(study),
+        raters_per_pair=study.raters_per_pair,
+        pairs_per_item=study.pairs_per_item,
+        meetings=study.meetings,
+        seeds={label: seeds[id_] for id_, label in systems.items()},
+        item_fields={key: extra or {} for role, key, extra in items if role == "study"},
+        instructions=study.instructions,
+        practice=roles["practice"],
+        checks=roles["check"],
+        practice_pass=study.practice_pass,
+        check_pass=study.check_pass,
+        sampling=study.sampling,
+        dropped_pairs=count_rows(session, Pair, Pair.study_id == study.id, Pair.dropped),
     )
 
 
@@ -85,7 +107,8 @@ def _descriptions(session: Session, names: dict[int, str]) -> dict[str, str]:
 def _rater_record(rater: Rater) -> RaterRecord:
     changed = rater.excluded_at_unblinding not in (None, rater.excluded)
     late = changed and rater.excluded, changed and not rater.excluded
-    return RaterRecord(rater.id, rater.label, rater.kind, rater.excluded, *late)
+    failure = rater.screened_out if rater.stopped else ""
+    return RaterRecord(rater.id, rater.label, rater.kind, rater.excluded, *late, failure)
 
 
 def _pairs(
@@ -94,7 +117,9 @@ def _pairs(
     """Each pair, and whether it was turned round to follow the order of `systems`."""
     first, second = aliased(Output), aliased(Output)
     outputs: list[Any] = [
-        column for o in (first, second) for column in (o.id, o.system_id, func.length(o.text))
+        column
+        for o in (first, second)
+        for column in (o.id, o.system_id, func.length(o.text), o.draw)
     ]
     query = select_columns(
         col(Pair.id),
@@ -104,28 +129,31 @@ def _pairs(
         col(first.text) == second.text,
         col(first.marks).is_not(None) & col(second.marks).is_not(None),
         col(Pair.sample),
+        col(Pair.extra_raters),
         *outputs,
     ).where(
         col(Pair.study_id) == study.id,
+        ~col(Pair.dropped),
         col(StudyItem.id) == Pair.item_id,
         col(StudyItem.role) == "study",
         col(first.id) == Pair.first_id,
         col(second.id) == Pair.second_id,
     )
-    order = list(systems)
+    order, rubric = {id_: place for place, id_ in enumerate(systems)}, study_rubric(study)
     skips = with_current_rating(Assignment.item_id).join(
         Rater, col(Rater.id) == Assignment.rater_id
     )
     skips = skips.where(Assignment.state == "skipped", Rating.flagged, ~col(Rater.excluded))
     flagged = set(session.connection().execute(skips.where(Rater.study_id == study.id)).scalars())
     for row in session.connection().execute(query.order_by(col(Pair.id))):
-        pair_id, item_id, item, canvas, identical, marked, sample, *both = row
-        turned = order.index(both[1]) > order.index(both[4])
-        sides = (both[3:], both[:3]) if turned else (both[:3], both[3:])
-        one, other = (OutputRecord(id_, systems[system], size) for id_, system, size in sides)
-        level, move = level_and_move(canvas)
-        traits = identical, marked, item_id in flagged, sample
-        yield PairRecord(pair_id, item, level, move, one, other, *traits), turned
+        pair_id, item_id, item, canvas, same_text, marked, sample, extra, *both = row
+        turned = order[both[1]] > order[both[5]]
+        sides = (both[4:], both[:4]) if turned else (both[:4], both[4:])
+        one, other = (OutputRecord(id_, systems[system], *rest) for id_, system, *rest in sides)
+        level, move = rubric.level_and_move(canvas)
+        mixes = rubric.sheet_for(canvas) is not rubric.sheet(level, move)
+        traits = same_text and one != other, marked, item_id in flagged, sample, extra, mixes
+        yield PairRecord(pair_id, item, level, move, one, other, *traits, rubric), turned
 
 
 def _ratings(
@@ -144,29 +172,32 @@ def _ratings(
         Rating.second_scores,
         Rating.flagged,
         Rating.seconds,
+        Rating.aspects,
     ).join(Rater, col(Rater.id) == Assignment.rater_id)
     query = query.where(Rater.study_id == study.id, Assignment.state == "rated")
-    conflict_keys = [criterion.key for criterion in conflict_criteria()]
-    keys = cache(lambda level: [criterion.key for criterion in criteria(level)])
-    opposite = {"first": "second", "second": "first"}
     for row in session.connection().execute(query.order_by(Assignment.id)):
-        pair_id, rater_id, on_left, conflict, choice, first, second, flagged, seconds = row
+        pair_id, rater_id, on_left, conflict, choice, first, second, flagged, seconds, aspects = row
         if pair_id not in pairs:  # a practice pair or an attention check
             continue
         pair, turned = pairs[pair_id]
+        sheet, aspects = pair.sheet, aspects or {}
         if turned:
             first, second = second, first
-            on_left, choice = not on_left, opposite.get(choice, choice)
+            on_left, choice = on_left if on_left is None else not on_left, _OPPOSITE[choice]
+            aspects = {key: _OPPOSITE[chosen] for key, chosen in aspects.items()}
+        answered = [first, second][: len(pair.outputs)] if first and sheet.questions else []
         yield RatingRecord(
             pair,
             raters[rater_id],
-            on_left,
+            None if pair.single else on_left,
             choice,
-            first and tuple(map(first.__getitem__, keys(pair.level))),
-            second and tuple(map(second.__getitem__, keys(pair.level))),
-            conflict and tuple(map(conflict.__getitem__, conflict_keys)),
+            _in_order(first, sheet.criteria),
+            _in_order(second, sheet.criteria),
+            _in_order(conflict, sheet.conflict),
             flagged,
             seconds,
+            answers=tuple(_picked(side, sheet.questions) for side in answered),
+            aspects=aspects,
         )
 
 
@@ -174,12 +205,27 @@ def _judgements(
     session: Session, study: Study, raters: dict[int, RaterRecord]
 ) -> Iterator[JudgementRecord]:
     columns: list[Any] = [Judgement.rater_id, StudyItem.key, Judgement.output_id, Judgement.run]
-    query: Any = select_columns(*columns, col(Judgement.scores), col(Judgement.missing)).where(
+    columns += [Judgement.scores, Judgement.missing, StudyItem.canvas]
+    query: Any = select_columns(*columns).where(
         col(StudyItem.id) == Judgement.item_id, col(StudyItem.study_id) == study.id
     )
+    rubric = study_rubric(study)
     # Sorted here, since the two engines order text and nulls differently.
     rows = sorted(session.connection().execute(query), key=lambda r: (r[0], r[1], r[2] or 0, r[3]))
-    for rater, item, output, run, scores, missing in rows:
-        # Criteria are in the order of their keys.
-        points = scores and tuple(scores[key] for key in sorted(scores) if key != META_COMMENTARY)
-        yield JudgementRecord(raters[rater], item, output, run, points, missing)
+    for rater, item, output, run, scores, missing, canvas in rows:
+        sheet, scores = rubric.sheet_for(canvas), scores or {}
+        overall = OVERALL_SCORE in scores
+        asked = sheet.conflict if output is None else sheet.criteria
+        points = (scores[OVERALL_SCORE],) if overall else _in_order(scores, asked)
+        answers = _picked(scores, sheet.questions + sheet.aspects)
+        yield JudgementRecord(raters[rater], item, output, run, points, missing, overall, answers)
+
+
+def _in_order(
+    scores: Mapping[str, float] | None, asked: Sequence[Criterion]
+) -> tuple[float, ...] | None:
+    return tuple([scores[criterion.key] for criterion in asked]) if scores and asked else None
+
+
+def _picked(scores: Mapping[str, float], asked: Sequence[Criterion]) -> dict[str, float]:
+    return {criterion.key: scores[criterion.key] for criterion in asked if criterion.key in scores}
