@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...engine.common.datafiles import Columns as Named
-from ...engine.common.datafiles import as_table, read_table
+from ...engine.common.column_names import columns_for
+from ...engine.common.datafiles import Columns, as_table, read_table
 from ...engine.common.errors import InputError
 from ...engine.common.tables import Table
 from ..agreement.alpha import Metric
 from ..agreement.figures import WINNER, Scores, numbered
 from .cell_values import decimal_marks, is_error, is_missing, is_number, name_key, plain, to_number
-from .columns import ROLES, Columns, find_columns, is_summary
+from .columns import ROLES, Layout, find_columns, is_summary
+from .platforms import PLATFORM_COLUMNS, from_platform
 
 MAX_SCORES = 2_000_000
 
@@ -35,6 +36,7 @@ class _Entry(NamedTuple):
     dimension: str
     level: str
     group: str
+    system: str
 
 
 class _RowError(InputError):
@@ -59,27 +61,30 @@ class _Names:
 
 
 def read_scores(
-    path: Path, metric: Metric = "interval", columns: Named | None = None
+    path: Path, metric: Metric = "interval", columns: Columns | None = None
 ) -> list[Scores]:
     """A dimension named winner is nominal, whatever the `metric`."""
-    return _table_scores(path, read_table(path, [n for ns in ROLES.values() for n in ns]), metric)
+    names = [name for of_role in ROLES.values() for name in of_role]
+    names += [column for role in columns or () for column in columns_for(columns, role)]
+    return _table_scores(path, read_table(path, [*names, *PLATFORM_COLUMNS]), metric, columns or {})
 
 
 def frame_scores(
-    frame: Any, metric: Metric = "interval", columns: Named | None = None
+    frame: Any, metric: Metric = "interval", columns: Columns | None = None
 ) -> list[Scores]:
     """The scores of a pandas DataFrame, by the rules for a file."""
     frame = frame.reset_index(drop=not any(frame.index.names)).rename(columns=str).astype(object)
     records = frame.where(frame.notna(), None).to_dict("records")
-    return _table_scores("The DataFrame", as_table(enumerate(records, 1)), metric)
+    return _table_scores("The DataFrame", as_table(enumerate(records, 1)), metric, columns or {})
 
 
-def _table_scores(path: Path | str, table: Table, metric: Metric) -> list[Scores]:
+def _table_scores(path: Path | str, table: Table, metric: Metric, named: Columns) -> list[Scores]:
     names = {role: _Names() for role in _Entry._fields[4:]}
     try:
-        columns = find_columns(table.header)
+        found = from_platform(table, named)
+        table, columns = found.table, find_columns(found, named)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{path}: {str(error).removeprefix(f'{path}, ')}") from error
     try:
         entries = list(_entries(table, columns, names, metric))
         if columns.spread:
@@ -100,7 +105,7 @@ def _metric_of(dimension: str, metric: Metric) -> Metric:
 
 
 def _entries(
-    table: Table, columns: Columns, names: dict[str, _Names], metric: Metric
+    table: Table, columns: Layout, names: dict[str, _Names], metric: Metric
 ) -> Iterator[_Entry]:
     tidy, sums_up = cache(plain), cache(is_summary)
     needed = [role for role in ("item", "annotator") if role in columns.roles]
@@ -108,6 +113,7 @@ def _entries(
     for row, cells in table.rows:
         keys = dict.fromkeys(names, "")
         keys |= {role: names[role].key(cells[index]) for role, index in columns.roles.items()}
+        keys["system"] = "\n".join(names["system"].key(cells[index]) for index in columns.systems)
         if sums_up(keys["annotator"] or keys["item"]):
             summaries.append(row)
             continue
@@ -149,7 +155,10 @@ def _score_columns_only(
         kept = filled  # labels, most likely: the message on the first of them will say so
     for columns, message in (
         (kept, f"Read one column for each {spread}: %s."),
-        (filled - kept, "Left out the columns %s, which hold no numbers."),
+        (
+            filled - kept,
+            "Left out the columns %s, which hold no numbers. Labels need --metric nominal.",
+        ),
     ):
         if columns:
             log.info(message, ", ".join(header[column] for column in sorted(columns)))
@@ -165,13 +174,13 @@ def _score_sets(entries: list[_Entry], names: dict[str, _Names], metric: Metric)
     sets = []
     for (level, dimension), of_cell in cells.items():
         _check_repeats(of_cell, names)
-        units, items = numbered([entry.item for entry in of_cell])
+        units = numbered([(entry.item, entry.system) for entry in of_cell])[0]
         raters, rater_keys = numbered([entry.annotator for entry in of_cell])
         scores = Scores(
             level=names["level"].shown[level] if level else None,
             dimension=names["dimension"].shown[dimension] if dimension else "score",
             metric=_metric_of(dimension, metric),
-            items=len(items),
+            items=len({entry.item for entry in of_cell}),
             units=units,
             groups=numbered([(e.group, "" if e.group else e.item) for e in of_cell])[0],
             raters=raters,
@@ -194,10 +203,10 @@ def _check_blanks(cells: dict[tuple[str, str], list[_Entry]]) -> None:
 
 
 def _check_repeats(entries: list[_Entry], names: dict[str, _Names]) -> None:
-    scored: dict[tuple[str, str], _Entry] = {}
+    scored: dict[tuple[str, str, str], _Entry] = {}
     first_of_item: dict[str, _Entry] = {}
     for entry in entries:
-        earlier = scored.setdefault((entry.item, entry.annotator), entry)
+        earlier = scored.setdefault((entry.item, entry.system, entry.annotator), entry)
         first = first_of_item.setdefault(entry.item, entry)
         if earlier is entry and first.group == entry.group:
             continue
@@ -210,7 +219,7 @@ def _check_repeats(entries: list[_Entry], names: dict[str, _Names]) -> None:
         else:
             reason = (
                 f"a duplicate: {rater!r} scored the item {item!r} on row {earlier.row} too. "
-                "Remove one, or tell them apart by their item, dimension or level."
+                "Remove one, or tell them apart by their item, system, dimension or level."
             )
         raise _RowError(entry.row, reason)
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from .errors import InputError
@@ -39,6 +40,13 @@ def matching(header: Sequence[str], name: str) -> list[str]:
     """The columns of that name, whatever their case, spaces and punctuation."""
     key = column_key(name)
     return [column for column in header if column == name or (key and column_key(column) == key)]
+
+
+def selected(header: Sequence[str], pattern: str) -> list[str]:
+    """The columns of that name, where `*` stands for any text."""
+    if "*" not in pattern:
+        return matching(header, pattern)
+    return [column for column in header if fnmatchcase(column.casefold(), pattern.casefold())]
 
 
 def listing(header: Sequence[str]) -> str:

@@ -161,7 +161,8 @@ def _read_sheets(path: Path, data: bytes) -> dict[str, list[Row]]:
                     sheets[sheet.title] = [(n, cells) for n, row in rows if (cells := _filled(row))]
     except Exception as error:  # openpyxl has no error type of its own for a damaged file
         raise InputError(
-            f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV."
+            f"{path} cannot be read as a workbook ({error}). Save it again as xlsx or CSV. "
+            "If it is a zip archive, unzip it."
         ) from error
     return sheets
 

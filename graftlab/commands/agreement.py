@@ -3,8 +3,11 @@
 import argparse
 from pathlib import Path
 
-from graftlab.commands.options import Commands, add_command
+from graftlab.commands.options import Commands, add_columns, add_command
+from graftlab.engine.common.datafiles import FILE_KINDS
 from graftlab.engine.common.errors import InputError
+
+COLUMNS = ("item", "annotator", "dimension", "score", "system", "level", "group", "task")
 
 
 def register(commands: Commands) -> None:
@@ -15,9 +18,11 @@ def register(commands: Commands) -> None:
         nargs="?",
         type=Path,
         metavar="FILE",
-        help="a CSV, TSV or xlsx table with item, annotator, dimension and score, or with item "
-        "and one column for each rater (default: the study in the home folder)",
+        help=f"a table in {FILE_KINDS}, with item, annotator, dimension and score, or with item "
+        "and one column for each rater; or an export of MTurk, Label Studio, Potato or Qualtrics "
+        "(default: the study in the home folder)",
     )
+    add_columns(parser, COLUMNS)
     parser.add_argument("--study", help="the study's name, where the home has several")
     parser.add_argument(
         "--metric",
@@ -38,11 +43,13 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.file and arguments.study:
         raise InputError("Both a file and --study were given. Leave one of them out.")
+    if arguments.columns and not arguments.file:
+        raise InputError("--columns names the columns of a file. Give the file too.")
     if arguments.file:
         from graftlab.annotation.agreement.figures import measure
         from graftlab.annotation.tables.scores import read_scores
 
-        rows = [measure(scores) for scores in read_scores(arguments.file, arguments.metric)]
+        rows = list(map(measure, read_scores(arguments.file, arguments.metric, arguments.columns)))
     else:
         from graftlab.annotation.agreement.of_study import study_agreement
         from graftlab.annotation.study.loading import load_records
