@@ -1,6 +1,7 @@
 """Token counts, their price, and the caps on what calls to an endpoint may spend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from uuid import uuid4
 
 from ..common.errors import InputError
 
@@ -23,9 +24,12 @@ class Tokens:
 
 @dataclass(frozen=True)
 class Budget:
-    """Caps on an account's total spending. `prices` are per million input and output tokens."""
+    """Caps on an account's total spending. `prices` are per million input and output tokens.
 
-    account: str = ""
+    With no account named, it has one of its own, so the caps cover one run.
+    """
+
+    account: str = field(default_factory=lambda: uuid4().hex)
     max_tokens: int | None = None
     max_cost: float | None = None
     prices: tuple[float, float] | None = None

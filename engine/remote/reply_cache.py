@@ -3,11 +3,12 @@
 The two share a file so that a reply and its cost are saved in one transaction.
 """
 
+import json
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..common.errors import InputError
@@ -19,6 +20,7 @@ _TABLES = """
 PRAGMA journal_mode=WAL;
 PRAGMA synchronous=FULL;
 CREATE TABLE IF NOT EXISTS reply (key TEXT PRIMARY KEY, text TEXT NOT NULL, fault TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS changed (key TEXT PRIMARY KEY, changes TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS spent (
     account TEXT PRIMARY KEY, input INTEGER NOT NULL, output INTEGER NOT NULL
 );
@@ -31,10 +33,11 @@ DO UPDATE SET input = input + excluded.input, output = output + excluded.output
 
 @dataclass(frozen=True)
 class Reply:
-    """`fault` says why the text is not a whole answer, if it is not."""
+    """`fault` says why the text is not a whole answer, and `changes` what was not sent as asked."""
 
     text: str
     fault: str = ""
+    changes: Mapping[str, str] = field(default_factory=dict)
 
 
 class ReplyCache:
@@ -53,14 +56,19 @@ class ReplyCache:
 
     def get(self, key: str) -> Reply | None:
         with self._guarded():
-            query = "SELECT text, fault FROM reply WHERE key = ?"
+            query = (
+                "SELECT text, fault, changes FROM reply LEFT JOIN changed USING (key) WHERE key = ?"
+            )
             found = self._database.execute(query, (key,)).fetchone()
-        return Reply(*found) if found else None
+        return Reply(found[0], found[1], json.loads(found[2] or "{}")) if found else None
 
     def put(self, key: str, reply: Reply) -> None:
         with self._guarded(), self._database:
             row = key, reply.text, reply.fault
             self._database.execute("INSERT OR IGNORE INTO reply VALUES (?, ?, ?)", row)
+            if reply.changes:
+                changed = key, json.dumps(reply.changes)
+                self._database.execute("INSERT OR IGNORE INTO changed VALUES (?, ?)", changed)
 
     def spent(self, budget: Budget) -> Tokens:
         with self._guarded():

@@ -1,185 +1,163 @@
-"""One call to an OpenAI-compatible server: its parameters, its reply and its faults."""
+"""One call to an OpenAI-compatible server: sending it in time, and what each fault means."""
 
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import ExitStack
 from typing import Any
+
+import anyio
+from anyio.from_thread import start_blocking_portal
 
 from ..common.errors import InputError
 from .budget import Tokens
-from .credentials import KEYS, is_openai, key_for, resolve_url
+from .completion import CUT_OFF, read_completion
+from .credentials import KEYS, is_openai, key_for
+from .dialect import Call, Dialect
+from .endpoint import Endpoint
+from .endpoint import Query as Query
 from .reply_cache import Reply
 
-REFUSED, CUT_OFF, EMPTY = "refused", "cut off", "empty"
-# Reasoning counts against the limit of a reply, and is paid for as output.
-REASONING_TOKENS = 8_000
+NO_CONNECTION, NOT_A_COMPLETION = "no connection", "not a completion"
 
-_TEMPLATE_TOKENS = 200
-_REASONING_MODEL = re.compile(r"(?:^|/)(?:gpt-[5-9](?!.*-chat)|o[1-9](?:-|$))", re.IGNORECASE)
-_ABOUT_THE_TEXT = re.compile(r"context|too long|content.?(?:filter|policy)|invalid_prompt", re.I)
-_THINKING = re.compile(r"\A\s*<think>.*?(?:</think>|\Z)", re.DOTALL)
+_TOO_LONG = re.compile(r"context|too long")
+_UNSAFE = re.compile(r"content.?(?:filter|policy)|invalid_prompt|flagged|moderation")
+# Not "exceeded your quota", which some servers say of a limit for each minute.
+_NO_CREDIT = re.compile(r"insufficient.(?:quota|credit|balance)|credit.balance|billing_hard_limit")
 _PLAIN_HEADERS = {"host", "accept", "content-type", "content-length", "user-agent"}
 
 
-@dataclass(frozen=True)
-class Endpoint:
-    """With no `url`, OpenAI's own variables must be set. `timeout` is in seconds."""
-
-    model: str
-    url: str | None = None
-    concurrency: int = 4
-    timeout: float = 180.0
-    reasoning_effort: str | None = None
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.model, str) or not self.model.strip():
-            raise InputError("Name the endpoint's model, such as gpt-4o.")
-        if type(self.concurrency) is not int or not 1 <= self.concurrency <= 256:
-            raise InputError("The concurrency must be a whole number from 1 to 256.")
-        if type(self.timeout) not in (int, float) or not 0 < self.timeout <= 86_400:
-            raise InputError("The time-out must be a number of seconds, from above 0 to 86,400.")
-        object.__setattr__(self, "url", resolve_url(None if self.url is None else str(self.url)))
-
-
-@dataclass(frozen=True)
-class Query:
-    """`schema` asks for JSON of that shape. `raw` sends the prompt with no chat template.
-
-    Queries that are equal share one reply, so give another `seed` to get another.
-    """
-
-    prompt: str
-    system: str = ""
-    max_tokens: int = 512
-    temperature: float | None = None
-    seed: int = 0
-    schema: Mapping[str, Any] | None = None
-    raw: bool = False
-    stop: tuple[str, ...] = ()
-
-    @property
-    def byte_count(self) -> int:
-        schema = json.dumps(self.schema) if self.schema else ""
-        return len((self.system + self.prompt + schema).encode(errors="replace"))
-
-
 class NoReplyError(Exception):
-    """`wait` is what the server asked for. `billed` says that it may have done the work."""
+    """`cost` is what the server may have billed, and `wait` the seconds that it asked for."""
 
-    def __init__(self, reason: str, retryable: bool, billed: bool = False, wait: float = 0) -> None:
+    def __init__(
+        self, reason: str, retryable: bool, cost: Tokens | None = None, wait: float = 0
+    ) -> None:
         super().__init__(reason)
-        self.retryable, self.billed, self.wait = retryable, billed, wait
+        self.retryable, self.cost, self.wait = retryable, cost or Tokens(), wait
+
+
+class ChangedCallError(NoReplyError):
+    """The dialect now has another call for this query, which can be sent at once."""
+
+    def __init__(self, cost: Tokens | None = None) -> None:
+        super().__init__("changed", True, cost)
 
 
 class Transport:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: Endpoint, dialect: Dialect) -> None:
         import openai  # slow, and most commands never call an endpoint
 
         assert endpoint.url
-        self._endpoint, self._key = endpoint, key_for(endpoint.url)
-        self._always_reasons = bool(_REASONING_MODEL.search(endpoint.model))
+        self._endpoint, self._dialect, self._key = endpoint, dialect, key_for(endpoint.url)
         hooks = {} if is_openai(endpoint.url) else {"request": [self._withhold_headers]}
-        self._client = openai.OpenAI(
+        # Only a call on an event loop can be ended while its server still drips bytes.
+        self._client = openai.AsyncOpenAI(
             base_url=endpoint.url,
             api_key=self._key or "none",
             timeout=endpoint.timeout,
             max_retries=0,  # the client retries, so that each try counts against the budget
-            http_client=openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks),
+            http_client=openai.DefaultAsyncHttpxClient(follow_redirects=False, event_hooks=hooks),
         )
+        self._open = ExitStack()
+        self._loop = self._open.enter_context(start_blocking_portal())
 
-    @property
-    def is_reasoning_model(self) -> bool:
-        return self._always_reasons or self._endpoint.reasoning_effort not in (None, "none")
-
-    def most_tokens(self, query: Query) -> Tokens:
-        """The most that a call can cost. A token is at least one byte long."""
-        reasoning = self.is_reasoning_model * REASONING_TOKENS
-        return Tokens(query.byte_count + _TEMPLATE_TOKENS, query.max_tokens + reasoning)
-
-    def send(self, query: Query, most: Tokens) -> tuple[Reply, Tokens]:
+    def send(self, call: Call) -> tuple[Reply, Tokens]:
         """Raises NoReplyError for a fault of this call, and InputError for one of every call."""
         import openai
-        from openai.types import Completion
 
-        sent = self._parameters(query, most.output)
         try:
-            if query.raw:  # openai's own method is deprecated, but self-hosted servers keep this
-                response = self._client.post("/completions", body=sent, cast_to=Completion)
-                return self._read(response, query, most)
-            return self._read(self._client.chat.completions.create(**sent), query, most)
-        except openai.APITimeoutError:
-            raise NoReplyError("timed out", retryable=True, billed=True) from None
+            return self._read(call, json.loads(self._loop.call(self._post, call)))
+        except (TimeoutError, openai.APITimeoutError):
+            raise NoReplyError("timed out", True, call.most) from None
         except openai.APIConnectionError as error:
             reached = type(error.__cause__).__name__ != "ConnectError"
-            raise NoReplyError("no connection", retryable=True, billed=reached) from None
+            raise NoReplyError(NO_CONNECTION, True, call.most if reached else None) from None
         except openai.APIStatusError as error:
-            raise self._explain(error) from None
-        except (AttributeError, LookupError, TypeError, ValueError):
-            raise NoReplyError("not a completion", retryable=True, billed=True) from None
+            wait = error.response.headers.get("retry-after", "")
+            raise self._explain(call, error.status_code, error.body, wait) from None
+        except InputError:
+            raise
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            raise NoReplyError(NOT_A_COMPLETION, True, call.most) from None
 
     def close(self) -> None:
-        self._client.close()
+        with self._open:
+            self._loop.call(self._client.close)
 
-    def _parameters(self, query: Query, limit: int) -> dict[str, Any]:
-        sent: dict[str, Any] = {"model": self._endpoint.model, "seed": query.seed % 2**31}
-        if query.raw:
-            sent["prompt"] = query.system + query.prompt
-        else:
-            turns = ("system", query.system), ("user", query.prompt)
-            sent["messages"] = [{"role": role, "content": text} for role, text in turns if text]
-            sent["reasoning_effort"] = self._endpoint.reasoning_effort
-        if self._always_reasons and not query.raw:  # these refuse max_tokens, temperature and stop
-            sent["max_completion_tokens"] = limit
-        else:
-            sent.update(max_tokens=limit, temperature=query.temperature, stop=query.stop or None)
-        if query.schema:
-            shape = {"name": "reply", "strict": True, "schema": query.schema}
-            sent["response_format"] = {"type": "json_schema", "json_schema": shape}
-        return {name: value for name, value in sent.items() if value is not None}
+    async def _post(self, call: Call) -> bytes:
+        route = "/completions" if call.query.raw else "/chat/completions"
+        with anyio.fail_after(self._endpoint.timeout):
+            return await self._client.post(route, body=call.body, cast_to=bytes)
 
-    def _read(self, response: Any, query: Query, most: Tokens) -> tuple[Reply, Tokens]:
-        choice, usage = response.choices[0], response.usage
-        text = (choice.text if query.raw else choice.message.content) or ""
-        text = self._without_key(_THINKING.sub("", text)).encode(errors="replace").decode()
-        if choice.finish_reason == "content_filter" or (not query.raw and choice.message.refusal):
-            fault = REFUSED
-        else:
-            fault = CUT_OFF if choice.finish_reason == "length" else "" if text.strip() else EMPTY
-        counted = usage and usage.prompt_tokens and usage.completion_tokens is not None
-        used = Tokens(int(usage.prompt_tokens), int(usage.completion_tokens)) if counted else most
-        return Reply(text, fault), used
+    def _read(self, call: Call, body: Any) -> tuple[Reply, Tokens]:
+        # A router that has begun to answer can no longer change the status.
+        if not body.get("choices") and type(status := body["error"]["code"]) is int:
+            raise self._explain(call, status, body["error"])
+        dialect = self._dialect
+        read = read_completion(body, call.query, dialect.starts_thinking)
+        dialect.starts_thinking |= read.only_closed_thinking
+        if read.reasoned and read.fault.startswith(CUT_OFF):
+            dialect.reasons = True
+            if self._has_changed(call):
+                raise ChangedCallError(read.used or call.most)
+        dialect.tell(call)
+        text = self._without_key(read.text).encode(errors="replace").decode()
+        return Reply(text, read.fault, call.changes), read.used or call.most
 
-    def _explain(self, error: Any) -> Exception:
-        status, url = error.status_code, self._endpoint.url
-        said = error.body.get("message", error.body) if isinstance(error.body, dict) else error.body
-        said = " ".join(self._without_key(str(said)).split())[:300]
-        if (status in (408, 409, 429) or status >= 500) and error.code != "insufficient_quota":
-            wait = error.response.headers.get("retry-after", "")
+    def _explain(self, call: Call, status: int, body: Any, wait: str = "") -> Exception:
+        url, said = self._endpoint.url, " ".join(self._without_key(_words(body)).split())
+        complaint = f"{said} {_words(body, ('type', 'code', 'param'))}".lower()
+        if status == 402 or _NO_CREDIT.search(complaint):
+            return InputError(
+                f"{url} says that the account has no credit left (HTTP {status}). Add some, and "
+                "run this again: no reply is lost."
+            )
+        if status in (408, 409, 429) or status >= 500:
             seconds = float(wait) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", wait) else 0
-            return NoReplyError(f"HTTP {status}", retryable=True, wait=seconds)
-        if error.param in ("max_tokens", "temperature") and "unsupported" in str(error.code):
-            self._always_reasons = True  # a reasoning model under another name
-            return NoReplyError("unsupported parameter", retryable=True)
-        if status in (400, 413, 422) and _ABOUT_THE_TEXT.search(f"{error.code} {said}"):
-            return NoReplyError("rejected as too long or unsafe", retryable=False)
+            return NoReplyError(f"HTTP {status}", True, wait=seconds)
+        if status in (400, 403, 422) and _UNSAFE.search(complaint):
+            return NoReplyError("rejected as unsafe", retryable=False)
+        if status in (400, 413, 422):
+            too_long = status == 413 or _TOO_LONG.search(complaint)
+            if not (self._dialect.learn_size(complaint) or too_long):
+                self._dialect.learn_refusal(call, complaint)
+            if self._has_changed(call):
+                return ChangedCallError()
+            if too_long:
+                return NoReplyError("rejected as too long", retryable=False)
         if status in (401, 403):  # the server's words may quote part of the key
             return InputError(
                 f"{url} refused the request (HTTP {status}). Check its key: OPENAI_API_KEY "
                 f"for OpenAI, or {KEYS}=ADDRESS=KEY for any other server."
             )
         return InputError(
-            f"{url} answered HTTP {status}: {said} Check the address, which often ends in /v1, "
-            f"and the model {self._endpoint.model!r}."
+            f"{url} answered HTTP {status}: {said[:300]} Check the address, which often ends in "
+            f"/v1, the model {self._endpoint.model!r} and its settings."
         )
+
+    def _has_changed(self, call: Call) -> bool:
+        """By this call's fault, or by that of another which was under way at the same time."""
+        return self._dialect.call_for(call.query).body != call.body
 
     def _without_key(self, text: str) -> str:
         # Local servers take any word for a key, and a reply may use that word.
         return text.replace(self._key, "[key]") if len(self._key) >= 12 else text
 
-    def _withhold_headers(self, request: Any) -> None:
+    async def _withhold_headers(self, request: Any) -> None:
         """The client adds the organization, project and headers that are set for OpenAI."""
         for name in set(request.headers) - _PLAIN_HEADERS:
             del request.headers[name]
         if self._key:
             request.headers["authorization"] = f"Bearer {self._key}"
+
+
+def _words(
+    body: Any, keys: tuple[str, ...] = ("loc", "msg", "message", "raw"), depth: int = 0
+) -> str:
+    """What an error says under these keys, however it is wrapped, and not the request's echo."""
+    if isinstance(body, Mapping):
+        body = [body[key] for key in (*keys, "error", "detail", "metadata") if body.get(key)]
+    if not isinstance(body, list):
+        return str(body or "")
+    return " ".join(_words(part, keys, depth + 1) for part in body) if depth < 8 else ""

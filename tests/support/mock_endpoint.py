@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -11,14 +12,21 @@ INPUT_TOKENS, OUTPUT_TOKENS = 50, 10
 
 @dataclass
 class Said:
-    """A reply other than plain text. With a `status`, `error` is the body."""
+    """A reply other than plain text. With a `status`, `error` is the body.
 
-    text: str | None = None
+    `body` replaces the whole body. `drip` is the seconds between the spaces sent before it.
+    """
+
+    text: str | list | None = None
     finish: str = "stop"
     refusal: str | None = None
     status: int = 200
     error: dict = field(default_factory=dict)
     headers: dict = field(default_factory=dict)
+    reasoning: str | None = None
+    usage: dict = field(default_factory=dict)
+    body: object = None
+    drip: float = 0
 
 
 def prompt_of(body):
@@ -36,17 +44,23 @@ class Handler(BaseHTTPRequestHandler):
         choice = {"index": 0, "finish_reason": said.finish}
         if self.path.endswith("/chat/completions"):
             choice["message"] = {"role": "assistant", "content": said.text, "refusal": said.refusal}
+            choice["message"]["reasoning"] = said.reasoning
         else:
             choice["text"] = said.text
         usage = {"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS}
-        reply = {"choices": [choice], "usage": usage}
-        data = json.dumps(reply if said.status == 200 else {"error": said.error}).encode()
-        headers = {"Content-Type": "application/json", "Content-Length": len(data), **said.headers}
+        reply = {"choices": [choice], "usage": usage | said.usage}
+        reply = said.body or (reply if said.status == 200 else {"error": said.error})
+        data = reply if isinstance(reply, bytes) else json.dumps(reply).encode()
+        spaces = 10_000 if said.drip else 0
+        headers = {"Content-Type": "application/json", "Content-Length": spaces + len(data)}
         with suppress(ConnectionError):  # the client timed out, or was killed
             self.send_response(said.status)
-            for name, value in headers.items():
+            for name, value in (headers | said.headers).items():
                 self.send_header(name, str(value))
             self.end_headers()
+            for _ in range(spaces):
+                self.wfile.write(b" ")
+                time.sleep(said.drip)
             self.wfile.write(data)
 
     def log_message(self, *_):

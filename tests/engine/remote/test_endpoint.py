@@ -9,7 +9,7 @@ from graftlab.engine.remote import client as endpoint
 from graftlab.engine.remote.budget import Budget, Tokens
 from graftlab.engine.remote.client import CapError, Client
 from graftlab.engine.remote.credentials import key_for
-from graftlab.engine.remote.transport import Endpoint, Query
+from graftlab.engine.remote.endpoint import Endpoint, Query
 
 KEY = "sk-test-0123456789abcdef"
 CALL = Tokens(INPUT_TOKENS, OUTPUT_TOKENS)
