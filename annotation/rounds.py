@@ -20,6 +20,7 @@ from ..engine.model.adapter_names import (
     AdapterName,
     adapters_for,
     find_adapter,
+    full_model_name,
     home_adapters,
     round_folders,
     rounds_folder,
@@ -103,6 +104,16 @@ def latest_round(home: Path, model: str | None = None) -> Round | None:
     """The last one that was trained on `model` or, given None, on any."""
     fitting = [r for r in list_rounds(home) if model is None or same_model(r.base_model, model)]
     return fitting[-1] if fitting else None
+
+
+def graft_folder(home: Path, model: str) -> Path:
+    """Where `graftlab train graft` puts its adapter for this model."""
+    return home.resolve() / "adapters" / f"graft-{Path(full_model_name(model)).name}"
+
+
+def graft_adapter(home: Path, model: str) -> AdapterName | None:
+    """The home's own Graft for this model, which takes the starter's place."""
+    return adapters_for(home, model).get(f"adapters/{graft_folder(home, model).name}")
 
 
 def find_round(home: Path, number: int | None) -> Round:

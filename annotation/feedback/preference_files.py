@@ -1,18 +1,26 @@
-"""A preference, and the JSON Lines file that holds many: what DPO reads and an export writes."""
+"""A preference, and the file that holds many: what DPO reads and an export writes."""
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from ...engine.canvas.generation import Segment, visible_text
-from ...engine.canvas.items import Item
-from ...engine.canvas.notation import Anchor, check_text, parse_canvas
+from ...engine.canvas.items import check_prompt, id_text
+from ...engine.canvas.markers import MARKER, MARKERS
+from ...engine.canvas.notation import Anchor, Canvas, check_text, parse_canvas
+from ...engine.common.datafiles import Columns, located, read_records
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.common.plurals import plural
-from ...engine.common.textfiles import read_records
+from ...engine.common.tables import cell_text
+from ..segmenting import segments_from_marks
+from ..study.answers import Answer
 
 SIDES = ("chosen", "rejected")
+PREFERENCE_COLUMNS = ("id", "prompt", "canvas", *SIDES, "split", "strength")
+
+_NESTED = [f"{side}_{part}" for side in SIDES for part in ("segments", "token_ids")]
+_ALIASES = {"prompt": ("question", "instruction")}
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Completion:
 
 @dataclass(frozen=True)
 class PreferencePair:
+    """`canvas` is empty for plain answers. `strength` is above 0, and 1 for a clear preference."""
+
     id: str
     prompt: str
     canvas: str
@@ -38,6 +48,7 @@ class PreferencePair:
     labelled_by: str | None = None
     study: str | None = None
     split: str | None = None
+    strength: float = 1.0
 
     @property
     def hash(self) -> str:
@@ -54,34 +65,103 @@ class PreferencePair:
         return line
 
 
-def read_preferences(path: Path) -> list[PreferencePair]:
-    """Every pair of the file, checked before any is used."""
+def read_preferences(path: Path, columns: Columns | None = None) -> list[PreferencePair]:
+    """Every pair of the file, checked before any is used. Those without an id are numbered."""
+    records = read_records(path, columns, PREFERENCE_COLUMNS, aliases=_ALIASES, nested=_NESTED)
     pairs = []
-    for line, record in read_records(path):
-        try:
-            pairs.append(_to_pair(record))
-        except InputError as error:
-            raise InputError(f"{path}, line {line}: {error}") from error
+    for number, (line, record) in enumerate(records, 1):
+        given = {key: value for key, value in record.items() if value not in (None, "", [])}
+        with located(path, line):
+            pairs.append(_to_pair({"id": number, **given}))
     return pairs
 
 
 def _to_pair(record: dict[str, Any]) -> PreferencePair:
-    for name in ("id", "prompt", "canvas", "chosen_segments", "rejected_segments"):
-        if record.get(name) in (None, "", []):
+    for side in SIDES:
+        if side not in record and f"{side}_segments" not in record:
             raise InputError(
-                f'"{name}" is missing or empty. A preference needs id, prompt, canvas, '
-                "chosen_segments and rejected_segments, as `graftlab study export` writes them."
+                f'"{side}" is missing or empty. A preference needs prompt, chosen and rejected. '
+                f"If the file has other names for them, add --columns {side}=COLUMN."
             )
-    item = Item(str(record["id"]), record["prompt"], record["canvas"])
-    anchors = parse_canvas(item.canvas).anchors
-    chosen, rejected = (_to_completion(record, side, anchors) for side in SIDES)
-    notes = {key: _note(record, key) for key in ("tokenizer_hash", "labelled_by", "study")}
-    split = (_note(record, "split") or "").lower() or None
-    return PreferencePair(item.id, item.prompt, item.canvas, chosen, rejected, split=split, **notes)
+    record = _in_plain_text(record)
+    check_prompt(record["prompt"])
+    notation = record.get("canvas", "")
+    canvas = parse_canvas(notation or "{1}")
+    chosen, rejected = (
+        _to_completion(record, side, canvas.anchors)
+        if f"{side}_segments" in record
+        else _from_text(record[side], side, canvas)
+        for side in SIDES
+    )
+    return PreferencePair(
+        *(id_text(record["id"]), record["prompt"], notation, chosen, rejected),
+        tokenizer_hash=_note(record, "tokenizer_hash"),
+        labelled_by=_note(record, "labelled_by"),
+        study=_note(record, "study"),
+        split=(_note(record, "split") or "").lower() or None,
+        strength=_strength(cell_text(record.get("strength", 1))),
+    )
+
+
+def _in_plain_text(record: dict[str, Any]) -> dict[str, Any]:
+    """trl's datasets may hold conversations, and may have the prompt only inside both answers."""
+    plain, opening = dict(record), []
+    for side in SIDES:
+        if isinstance(record.get(side), list):
+            *opening, plain[side] = _turns(record[side], side)
+    if isinstance(record.get("prompt"), list):
+        opening = _turns(record["prompt"], "prompt")
+    if opening:
+        plain["prompt"] = "\n\n".join(opening)
+    elif "prompt" not in record:
+        answers = [str(plain.get(side, "")) for side in SIDES]
+        (asked, _, chosen), (again, _, rejected) = (a.rpartition("Assistant:") for a in answers)
+        if not asked or asked != again:
+            raise InputError(
+                '"prompt" is missing or empty. Fill it in, or add --columns prompt=COLUMN.'
+            )
+        plain |= {"prompt": asked, "chosen": chosen, "rejected": rejected}
+    return plain
+
+
+def _turns(messages: list[Any], name: str) -> list[str]:
+    if not all(isinstance(m, dict) and isinstance(m.get("content"), str) for m in messages):
+        raise InputError(f'"{name}" must be text, or a list of messages with text in "content".')
+    return [message["content"] for message in messages]
+
+
+def _from_text(text: Any, side: str, canvas: Canvas) -> Completion:
+    text = cell_text(text) if type(text) in (int, float) else text
+    check_text(text, f'"{side}"')
+    if not MARKERS.search(text):  # Kept text shows its own place.
+        for anchor in (anchor for anchor in canvas.anchors if not anchor.hidden):
+            text = text.replace(anchor.text.strip(), MARKER + anchor.text.strip(), 1)
+    answer = Answer.from_marked_text(text, len(canvas.anchors))
+    if answer.marks is None:
+        raise InputError(
+            f'"{side}" has {plural(len(MARKERS.findall(text)), "marker")}, and its canvas has '
+            f"{plural(len(canvas.anchors), 'anchor')}. Give a canvas with the anchors, and put "
+            f"{MARKER} in the text where each begins."
+        )
+    if not (segments := segments_from_marks(answer.text, answer.marks, canvas)):
+        raise InputError(
+            f'"{side}" lacks text that its canvas keeps, or has it in another place. '
+            "Put that text in, word for word, or remove the pair."
+        )
+    return Completion(segments)
+
+
+def _strength(text: str) -> float:
+    try:
+        if 0 < (strength := float(text.replace(",", "."))) <= 1:
+            return strength
+    except ValueError:
+        pass
+    raise InputError(f'"strength" is {text[:30]!r}. Give a number above 0 and at most 1.')
 
 
 def _note(record: dict[str, Any], key: str) -> str | None:
-    if record.get(key) is None:
+    if key not in record:
         return None
     check_text(record[key], key)
     return record[key].strip() or None

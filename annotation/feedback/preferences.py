@@ -1,39 +1,33 @@
 """From a study's ratings to preferences, with a count of every pair that gives none."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from sqlmodel import Session, col, select
 
 from ...engine.canvas.generation import Segment
 from ...engine.canvas.notation import Canvas, parse_canvas
+from ...engine.common.errors import InputError
+from ...engine.common.plurals import plural
 from .. import votes
 from ..exports.table_files import write_rows
-from ..panels import PEOPLE, counted
-from ..records import PairRecord, StudyRecords
+from ..rounds import History, history_of, latest_round
 from ..segmenting import segments_from_marks
 from ..storage.rows import count_rows
 from ..storage.schema import Output, Pair, Study, StudyItem, System
 from ..storage.store import Store, has_database
 from ..study.lifecycle import all_studies, find_study
 from ..study.loading import study_records
+from .outcomes import outcomes
 from .preference_files import Completion, PreferencePair
 
 FILE = "preferences.jsonl"
 
 OPEN = "in a study that is still open"
-EVALUATION = "in a study whose purpose is to evaluate"
-JUDGES_ONLY = "rated by judges only"
 USED = "used by an earlier round"
-_NO_PREFERENCE = {
-    "tie": "a tie",
-    "both_bad": "both outputs bad",
-    "identical": "identical outputs",
-    "flagged": "a flagged item",
-    "no_majority": "no majority of the raters",
-}
+ENOUGH_PAIRS = 50
 
 
 @dataclass
@@ -44,32 +38,90 @@ class PreferenceSet:
     left_out: Counter[str] = field(default_factory=Counter)
 
 
-def home_preferences(home: Path, used: frozenset[str], judges: bool = False) -> PreferenceSet:
-    """Those of the closed `collect` studies, less the ones whose hash is in `used`."""
-    gathered = PreferenceSet()
+def home_preferences(
+    home: Path, used: frozenset[str], judges: bool = False, name: str | None = None
+) -> PreferenceSet:
+    """Those of the closed `collect` studies, or of the named one, which may be open.
+
+    Those whose hash is in `used` are left out.
+    """
+    gathered, spent = PreferenceSet(), 0
     if not has_database(home):
         return gathered
     with Store(home) as store, store.read() as session:
+        if name is not None:
+            if reason := why_no_preferences(study := find_study(session, name)):
+                raise InputError(reason)
+            return _unused(session, study, used, judges)
         for study in all_studies(session):
-            if study.purpose != "collect" or not study.closed_at:
-                reason = OPEN if study.purpose == "collect" else EVALUATION
-                gathered.left_out[reason] += count_rows(session, Pair, Pair.study_id == study.id)
+            if why_no_preferences(study):
                 continue
-            found = study_preferences(session, study, judges)
-            fresh = [pair for pair in found.pairs if pair.hash not in used]
-            gathered.pairs += fresh
-            gathered.left_out += found.left_out + Counter({USED: len(found.pairs) - len(fresh)})
+            if not study.closed_at:
+                gathered.left_out[OPEN] += count_rows(session, Pair, Pair.study_id == study.id)
+            elif (found := _unused(session, study, used, judges)).pairs or not found.left_out[USED]:
+                gathered.pairs += found.pairs
+                gathered.left_out += found.left_out
+            else:  # All of it went into an earlier round, so its ties are no news.
+                spent += found.left_out[USED]
+    if not gathered.pairs:
+        gathered.left_out[USED] += spent
     return gathered
 
 
-def collected_on(home: Path) -> list[str]:
-    """The models of the closed `collect` studies' systems, the latest first."""
+def usable_preferences(session: Session, study: Study, home: Path) -> dict[str, Any]:
+    """What the next round would take from this study now. Nothing in it tells a system."""
+    if reason := why_no_preferences(study):
+        return {"usable": 0, "left_out": {}, "enough": False, "advice": reason}
+    latest = latest_round(home, next(iter(_models(session, Study.id == study.id)), None))
+    found = _unused(
+        session, study, (history_of(latest.adapter) if latest else History()).preferences
+    )
+    advice = advice_on_pairs(len(found.pairs))
+    counts = {"usable": len(found.pairs), "left_out": dict(found.left_out.most_common())}
+    return {**counts, "enough": not advice, "advice": advice}
+
+
+def advice_on_pairs(count: int) -> str:
+    """Empty where there are enough."""
+    if count >= ENOUGH_PAIRS:
+        return ""
+    return (
+        f"With {plural(count, 'pair')}, a round is unlikely to learn anything that shows. "
+        f"Collect {ENOUGH_PAIRS} or more."
+    )
+
+
+def why_no_preferences(study: Study) -> str:
+    """Empty for a study that can train a round."""
+    if study.purpose != "collect":
+        return (
+            f"{study.name} evaluates, and its ratings never train, so that its items stay unseen. "
+            "Make a study with --purpose collect."
+        )
+    return ""
+
+
+def collected_on(home: Path, name: str | None = None) -> list[str]:
+    """The models of the named study's systems, or else the closed `collect` studies'."""
     if not has_database(home):
         return []
-    query = select(System.provenance).join(Study).order_by(col(Study.id).desc())
+    closed = (Study.purpose == "collect") & col(Study.closed_at).is_not(None)
     with Store(home) as store, store.read() as session:
-        closed = query.where(Study.purpose == "collect", col(Study.closed_at).is_not(None))
-        return [found["model"] for found in session.exec(closed) if found and "model" in found]
+        return _models(session, closed if name is None else Study.name == name)
+
+
+def _models(session: Session, of_studies: Any) -> list[str]:
+    """The backbones, the latest study's first. A chat model is none."""
+    query = select(System.provenance).join(Study).where(of_studies).order_by(col(Study.id).desc())
+    return [found["model"] for found in session.exec(query) if "precision" in (found or {})]
+
+
+def _unused(
+    session: Session, study: Study, used: frozenset[str], judges: bool = False
+) -> PreferenceSet:
+    found = study_preferences(session, study, judges, settled=not study.closed_at)
+    fresh = [pair for pair in found.pairs if pair.hash not in used]
+    return PreferenceSet(fresh, found.left_out + Counter({USED: len(found.pairs) - len(fresh)}))
 
 
 def export_preferences(store: Store, name: str | None, folder: Path, judges: bool = False) -> int:
@@ -83,16 +135,20 @@ def export_preferences(store: Store, name: str | None, folder: Path, judges: boo
 
 
 def study_preferences(
-    session: Session, study: Study, judges: bool = False, blind: bool = False
+    session: Session, study: Study, judges: bool = False, blind: bool = False, settled: bool = False
 ) -> PreferenceSet:
-    """With `blind`, only what raters saw is read: stored tokens and segments tell the system."""
+    """With `blind`, only what raters saw is read: stored tokens and segments tell the system.
+
+    With `settled`, a pair counts only once its remaining raters could not overturn it.
+    """
     records = study_records(session, study)
     gathered, numbers = PreferenceSet(), Counter[str]()
     exercises = count_rows(session, Pair, Pair.study_id == study.id) - len(records.pairs)
     gathered.left_out["a practice pair or a check"] = exercises
-    for pair, outcome, labelled_by in _outcomes(records, judges):
+    awaited = study.raters_per_pair if settled else 0
+    for pair, outcome, labelled_by, strength in outcomes(records, judges, awaited):
         if outcome not in votes.SIDES:
-            gathered.left_out[_NO_PREFERENCE.get(outcome, outcome)] += 1
+            gathered.left_out[outcome] += 1
             continue
         order = (pair.first, pair.second) if outcome == "first" else (pair.second, pair.first)
         outputs = [session.get_one(Output, output.id) for output in order]
@@ -107,7 +163,7 @@ def study_preferences(
         numbers[item.key] += 1
         key = item.key if len(records.systems) == 2 else f"{item.key}#{numbers[item.key]}"
         split = str((item.extra or {}).get("split") or "").strip().lower() or None
-        notes = tokenizer, labelled_by, study.name, split
+        notes = tokenizer, labelled_by, study.name, split, strength
         gathered.pairs.append(
             PreferencePair(key, item.prompt, item.canvas, chosen, rejected, *notes)
         )
@@ -115,30 +171,6 @@ def study_preferences(
         # DPO holds every dev pair out, which would leave nothing of what was collected to train on.
         gathered.pairs = [replace(pair, split=None) for pair in gathered.pairs]
     return PreferenceSet(gathered.pairs, +gathered.left_out)
-
-
-def _outcomes(records: StudyRecords, judges: bool) -> Iterable[tuple[PairRecord, str, str]]:
-    """Each pair, its side or the reason that it has none, and who said so.
-
-    Judges speak only for the pairs that no person has rated, and never outvote people.
-    """
-    people, models = counted(records, "person"), counted(records, "judge")
-    of_people, of_judges = votes.preferences(people), votes.preferences(models)
-    flagged = {rating.pair.item for rating in people if rating.flagged}
-    rated = {rating.pair.id for rating in records.ratings}
-    judged_by: dict[int, set[str]] = {}
-    for rating in models:
-        judged_by.setdefault(rating.pair.id, set()).add(rating.rater.label)
-    for pair in records.pairs:
-        if pair.id in of_people:
-            yield pair, of_people[pair.id], PEOPLE
-        elif pair.id not in of_judges:
-            yield pair, "rated by excluded raters only" if pair.id in rated else "not rated", ""
-        elif not judges:
-            yield pair, JUDGES_ONLY, ""
-        else:
-            outcome = "flagged" if pair.item in flagged else of_judges[pair.id]
-            yield pair, outcome, f"model-labelled ({', '.join(sorted(judged_by[pair.id]))})"
 
 
 def _tokenizer_hash(session: Session, output: Output) -> str | None:

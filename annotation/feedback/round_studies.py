@@ -12,6 +12,7 @@ from ..rounds import Round, list_rounds
 from ..storage.schema import Study, System
 from ..study.loading import study_records
 from ..study.overview import state_of
+from .verdict import round_verdict
 
 
 def rounds_overview(session: Session, home: Path) -> list[dict[str, Any]]:
@@ -30,7 +31,10 @@ def rounds_overview(session: Session, home: Path) -> list[dict[str, Any]]:
                 "labels": sorted(
                     {s["labelled_by"] or "not stated" for s in record.get("sources", ())}
                 ),
+                "study": round_.study,
                 "held_out": result.get("held_out"),
+                "verdict": round_verdict(result),
+                "samples": result.get("check", {}).get("samples", []),
                 **{key: result.get(key, []) for key in ("logged_steps", "losses", "margins")},
                 "studies": [
                     _against_parent(session, own, parent)

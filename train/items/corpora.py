@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...engine.common.datafiles import Columns, read_records
 from ...engine.common.errors import InputError
-from ...engine.common.textfiles import read_records
+
+CORPUS_COLUMNS = ("id", "instruction", "context", "response")
 
 _PROMPT = ("instruction", "question", "prompt", "title")
 _CONTEXT = ("context", "input")
@@ -26,12 +28,12 @@ class Source:
     answer: str
 
 
-def read_corpora(corpora: Iterable[str | Path]) -> list[Source]:
+def read_corpora(corpora: Iterable[str | Path], columns: Columns | None = None) -> list[Source]:
     """Each distinct answer once, so that no text can fall into two splits."""
     by_answer: dict[str, Source] = {}
     ids: set[str] = set()
     for corpus in corpora:
-        for number, (place, record) in enumerate(_records(str(corpus)), 1):
+        for number, (place, record) in enumerate(_records(str(corpus), columns or {}), 1):
             prompt, answer = _prompt_and_answer(record, place)
             key = " ".join(answer.casefold().split())
             if not prompt or not answer or key in by_answer:
@@ -45,15 +47,18 @@ def read_corpora(corpora: Iterable[str | Path]) -> list[Source]:
     return list(by_answer.values())
 
 
-def _records(corpus: str) -> Iterator[tuple[str, Record]]:
+def _records(corpus: str, columns: Columns) -> Iterator[tuple[str, Record]]:
     """Each record, with its place for a message."""
     path = Path(corpus).expanduser()
     on_hub = _HUB_ID.fullmatch(corpus) and not path.parent.exists()
-    if on_hub or path.is_dir() or (path.suffix.lower() == ".parquet" and path.exists()):
+    if on_hub or path.is_dir():
         for row, record in enumerate(_dataset(corpus if on_hub else path), 1):
-            yield f"{corpus}, row {row}", {key.lower(): value for key, value in record.items()}
+            named = {n: record[c] for n, given in columns.items() for c in given if c in record}
+            yield f"{corpus}, row {row}", {k.lower(): v for k, v in record.items()} | named
     else:
-        yield from ((f"{corpus}, line {line}", record) for line, record in read_records(path))
+        names = [*CORPUS_COLUMNS, *_PROMPT, *_ANSWER]
+        for line, record in read_records(path, columns, names, strict=False):
+            yield f"{corpus}, line {line}", record
 
 
 def _dataset(name: str | Path) -> Iterable[Record]:
@@ -61,10 +66,7 @@ def _dataset(name: str | Path) -> Iterable[Record]:
     from datasets import load_dataset  # slow, and files do without it
 
     try:
-        is_file = isinstance(name, Path) and name.is_file()
-        splits = (
-            load_dataset("parquet", data_files=str(name)) if is_file else load_dataset(str(name))
-        )
+        splits = load_dataset(str(name))
     except Exception as error:  # datasets has no one class for its faults.
         raise InputError(
             f"{name} cannot be loaded as a dataset ({str(error).partition(chr(10))[0]}). Check "
@@ -87,7 +89,10 @@ def _field(record: Record, names: tuple[str, ...], place: str, required: bool = 
     name = next((name for name in names if name in record), None)
     if name is None:
         if required:
-            raise InputError(f"{place}: no field is named {' or '.join(names)}. Rename yours.")
+            raise InputError(
+                f"{place}: no field is named {' or '.join(names)}. Rename yours, or name it "
+                f"with --columns {names[0]}=COLUMN."
+            )
         return ""
     value = record[name]
     if name == "answers":  # LFQA's are {"text": [...], ...}.

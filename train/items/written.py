@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...engine.canvas.notation import Anchor, AnchorKind
-from ...engine.common.textfiles import read_records
+from ...engine.common.datafiles import read_records
 from .corpora import Source
 from .cuts import CLOSING_MOVE, Candidate, Cut
 

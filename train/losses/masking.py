@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ...engine.model.backbone import Backbone
+from .chunked_head import token_losses
 from .examples import Example
 
 _BLOCK = 8
@@ -62,9 +63,9 @@ def masked_loss(
 
     For a random draw this is the ELBO's (L/l)·Σ, negated and divided by L.
     """
-    inputs = masked_inputs(backbone, examples, draws)
-    logits = backbone.logits_at(inputs, [draw.scored for draw in draws], wrapped)
-    return scored_loss(logits, examples, draws)
+    inputs, scored = masked_inputs(backbone, examples, draws), [draw.scored for draw in draws]
+    targets = backbone.tensor(_targets(examples, draws))
+    return _row_means(token_losses(backbone, inputs, scored, targets, wrapped), draws)
 
 
 def masked_inputs(
@@ -81,10 +82,16 @@ def scored_loss(
     logits: torch.Tensor, examples: Sequence[Example], draws: Sequence[Draw]
 ) -> torch.Tensor:
     """From the logits at every scored position, in order."""
+    targets = torch.tensor(_targets(examples, draws)).to(logits.device, non_blocking=True)
+    return _row_means(torch.nn.functional.cross_entropy(logits, targets, reduction="none"), draws)
+
+
+def _targets(examples: Sequence[Example], draws: Sequence[Draw]) -> list[int]:
     pairs = zip(examples, draws, strict=True)
-    ids = [example.input_ids[position] for example, draw in pairs for position in draw.scored]
-    targets = torch.tensor(ids).to(logits.device, non_blocking=True)
-    losses = torch.nn.functional.cross_entropy(logits, targets, reduction="none")
+    return [example.input_ids[position] for example, draw in pairs for position in draw.scored]
+
+
+def _row_means(losses: torch.Tensor, draws: Sequence[Draw]) -> torch.Tensor:
     return torch.stack([part.mean() for part in losses.split([len(d.scored) for d in draws])])
 
 

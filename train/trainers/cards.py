@@ -1,14 +1,16 @@
 """A trained adapter's model card, from its record."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from ...annotation.feedback.verdict import graft_verdict, round_verdict
 from ...annotation.formats import Section, format_sections
 
 _SETTINGS = (
     *("epochs", "max_steps", "batch_size", "learning_rate", "dpo_beta", "draws", "held_out"),
-    *("rank", "suffix_share", "seed"),
+    *("suffix_share", "score_tokens", "likelihood_weight", "use_strength", "max_distance"),
+    *("rank", "lora_alpha", "lora_dropout", "lora_target_modules", "seed"),
 )
 
 
@@ -36,7 +38,36 @@ def round_card(record: dict[str, Any]) -> str:
     ]
     used = _table("Preferences", ("From", "Labels", "Pairs, with held out"), sources)
     left_out = _table("Left out", ("Reason", "Pairs"), record["result"]["left_out"].items())
-    return _card(record, "Graft-DPO", facts, used, left_out)
+    result = record["result"]
+    verdict = _table("Verdict", ("Finding",), ([line] for line in round_verdict(result)))
+    answers = _sample_table(result["check"], "Parent")
+    checked = _table("Against vanilla", ("Finding",), ([v] for v in _against_vanilla(result)))
+    return _card(record, "Graft-DPO", facts, verdict, answers, checked, used, left_out)
+
+
+def side_by_side(check: dict[str, Any], baseline: str) -> list[str]:
+    """The check's sample answers, as lines for a terminal."""
+    width = max(len(baseline), len("Trained"))
+    return [
+        f"{label:<{width}}  {' '.join(text.split())}" + "\n" * (label == "Trained")
+        for sample in check.get("samples", ())
+        for label, text in zip(
+            ("Prompt", "Canvas", baseline, "Trained"), _cells(sample), strict=True
+        )
+    ]
+
+
+def _against_vanilla(result: dict[str, Any]) -> list[str]:
+    return graft_verdict(result["vanilla_check"]) if "vanilla_check" in result else []
+
+
+def _sample_table(check: dict[str, Any], baseline: str) -> str:
+    header = "Prompt", "Canvas", baseline, "Trained"
+    return _table("New prompts", header, map(_cells, check.get("samples", ())))
+
+
+def _cells(sample: dict[str, str]) -> list[str]:
+    return [sample[key] for key in ("prompt", "canvas", "parent", "trained")]
 
 
 def held_out_accuracy(record: dict[str, Any]) -> str:
@@ -71,6 +102,6 @@ def _card(record: dict[str, Any], method: str, facts: dict[str, Any], *sections:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _table(title: str, header: tuple[str, ...], rows: Iterable[tuple[Any, ...]]) -> str:
+def _table(title: str, header: tuple[str, ...], rows: Iterable[Sequence[Any]]) -> str:
     known = [list(map(str, row)) for row in rows if row[-1] is not None]
     return format_sections([Section(title, header, known)], "markdown")

@@ -1,7 +1,7 @@
 """Preferences as tokens, and which of them are held out."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from ...annotation.feedback.preference_files import Completion, PreferencePair
@@ -11,7 +11,7 @@ from ...engine.canvas.generation import Segment
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import Anchor, Canvas, Fixed, Gap, Part, parse_canvas
 from ...engine.common.errors import InputError
-from ...engine.model.canvas_tokens import CanvasTokens, lay_out
+from ...engine.model.canvas_tokens import CanvasTokens, encode_fill, lay_out
 from ...engine.model.detokenize import to_segments
 from ...engine.model.vocabulary import Vocabulary
 from ..losses.examples import Example, to_example
@@ -19,7 +19,10 @@ from ..losses.examples import Example, to_example
 
 @dataclass(frozen=True)
 class TokenPair:
+    """`item` has the pair's prompt and canvas, which for plain answers is a gap for either."""
+
     source: PreferencePair
+    item: Item
     chosen: Example
     rejected: Example
 
@@ -43,10 +46,11 @@ def prepare_pairs(
             result.left_out["of the test split"] += 1
             continue
         sides = pair.chosen, pair.rejected
-        stored = [_from_tokens(pair, side, vocabulary) for side in sides]
+        sized = pair if pair.canvas else replace(pair, canvas=_one_gap(sides, vocabulary))
+        stored = [_from_tokens(sized, side, vocabulary) for side in sides]
         try:
             chosen, rejected = (
-                example or _from_segments(pair, side, vocabulary)
+                example or _from_segments(sized, side, vocabulary)
                 for example, side in zip(stored, sides, strict=True)
             )
         except InputError:
@@ -56,7 +60,7 @@ def prepare_pairs(
             result.left_out["identical outputs"] += 1
             continue
         result.retokenized += not all(stored)
-        usable.append(TokenPair(pair, chosen, rejected))
+        usable.append(TokenPair(pair, Item(pair.id, pair.prompt, sized.canvas), chosen, rejected))
     kept_apart = _held_out_prompts([pair.source for pair in usable], history, held_out)
     for usable_pair in usable:
         apart = prompt_hash(usable_pair.source.prompt) in kept_apart
@@ -71,6 +75,12 @@ def _held_out_prompts(pairs: list[PreferencePair], history: History, share: floa
         return dev
     wanted = int(share * len({prompt_hash(pair.prompt) for pair in pairs}))
     return set(sorted({prompt_hash(pair.prompt) for pair in unseen})[:wanted])
+
+
+def _one_gap(sides: tuple[Completion, Completion], vocabulary: Vocabulary) -> str:
+    """With room for the longer answer to end, so that where an answer ends is scored too."""
+    longest = max(len(encode_fill(vocabulary, side.text, opens_answer=True)) for side in sides)
+    return str(Canvas((Gap(longest + 1),)))
 
 
 def _from_tokens(pair: PreferencePair, side: Completion, vocabulary: Vocabulary) -> Example | None:

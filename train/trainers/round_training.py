@@ -8,24 +8,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from transformers import TrainerCallback
 from trl import DPOConfig
 
 from ...annotation import rounds
-from ...annotation.bootstrap import share_of, wilson
+from ...annotation.bootstrap import share_of
+from ...annotation.feedback.preferences import advice_on_pairs
+from ...annotation.feedback.progress import Progress
 from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
+from ...engine.common.processes import is_main_process
 from ...engine.common.textfiles import write_text
-from ...engine.model.adapter_names import AdapterName, rounds_folder
+from ...engine.model.adapter_names import AdapterName, adapter_at, rounds_folder
 from ...engine.model.checkpoint import find_checkpoint
 from ...engine.model.vocabulary import Vocabulary
+from ...engine.system_specs import EngineSpec
 from . import runs
 from .cards import round_card
+from .output_check import check_items, check_outputs
 from .preference_examples import PairSet, TokenPair, prepare_pairs
 from .preference_trainer import GraftDPOTrainer
+from .room import Workload
 from .round_plan import RoundPlan, left_out_lines, nothing_to_train
 from .settings import DpoSettings
-from .trainer_base import diverged, load_for_training, with_lora
+from .trainer_base import diverged, load_for_training, release_memory, with_lora
 from .trainer_config import trainer_config
+
+_SIGN_FLIPS = 4000
 
 log = logging.getLogger(__name__)
 
@@ -42,48 +52,105 @@ def summary(plan: RoundPlan, pairs: PairSet) -> str:
         f"Pairs to train on: {len(pairs.train)}",
         f"Pairs held out: {len(pairs.held_out)}",
         f"Pairs tokenized again, without stored tokens that fit: {pairs.retokenized}",
+        *left_out_lines(pairs.left_out),
+        advice_on_pairs(len(pairs.train) + len(pairs.held_out)),
     ]
-    return "\n".join(lines + left_out_lines(pairs.left_out))
+    return "\n".join(filter(None, lines))
 
 
 def train_round(
-    plan: RoundPlan, settings: DpoSettings, home: Path, output: Path | None, save_steps: int = 50
+    plan: RoundPlan,
+    settings: DpoSettings,
+    home: Path,
+    output: Path | None,
+    save_steps: int = 50,
+    check_count: int = 0,
+    progress: Progress | None = None,
 ) -> tuple[Path, dict[str, Any]]:
-    """Train, or go on from the same run's last checkpoint. Returns the folder and its record."""
-    pairs = tokenize_plan(plan, settings)
+    """Train, or go on from the same run's last checkpoint. Returns the folder and its record.
+
+    The round and its parent then answer `check_count` new prompts.
+    """
+    pairs, progress = tokenize_plan(plan, settings), progress or Progress()
     if not pairs.train:
-        raise InputError(nothing_to_train(pairs.left_out))
+        raise InputError(nothing_to_train(plan.source, pairs.left_out))
+    settings = settings.sized_for(len(pairs.train))
     record = runs.new_record("graft-dpo", replace(settings, model=plan.model))
     record |= _describe_data(plan.parent, pairs)
     if plan.parent.folder:
-        del record["rank"]  # the parent's holds
+        runs.drop_lora_settings(record, plan.parent)
     folder = output or rounds_folder(home) / f"unfinished-{content_hash(record)[:12]}"
     if output and (finished := runs.finished_record(output, record)):
         return output, finished
     log.info("%s", summary(plan, pairs))
-    backbone = load_for_training(plan.model, settings)
-    logs = {"logging_steps": 1, "save_steps": save_steps}
-    config = trainer_config(
-        DPOConfig, settings, backbone.precision, folder, beta=settings.dpo_beta, **logs
+    record["result"] = _train(plan, settings, pairs, folder, record, save_steps, progress)
+    if not is_main_process():
+        return folder, record
+    _write(folder, record)
+    folder = folder if output else _join_rounds(folder, home)
+    progress.update(stage="checking", round=None if output else folder.name)
+    release_memory()
+    held_out, history = (
+        [pair.item for pair in pairs.held_out],
+        rounds.history_of(adapter_at(folder)),
     )
+    engine = EngineSpec(plan.model, settings.quantization, settings.dtype)
+    items = check_items(held_out, history, check_count)
+    record["result"]["check"] = check_outputs(engine, plan.parent.name, str(folder), items)
+    _write(folder, record)
+    return folder, record
+
+
+def _train(
+    plan: RoundPlan,
+    settings: DpoSettings,
+    pairs: PairSet,
+    folder: Path,
+    record: dict[str, Any],
+    save_steps: int,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Saves the adapter, and returns the record's result."""
+    sides = [side for pair in pairs.train for side in (pair.chosen, pair.rejected)]
+    workload = Workload([len(side.input_ids) for side in sides], settings.draws)
+    backbone, at_once = load_for_training(plan.model, settings, workload)
+    own = {"beta": settings.dpo_beta, "logging_steps": 1, "save_steps": save_steps}
+    config = trainer_config(DPOConfig, settings, backbone.precision, folder, at_once, **own)
     model = with_lora(backbone, settings, plan.parent)
-    trainer = GraftDPOTrainer(backbone, model, config, pairs, settings.draws)
+    trainer = GraftDPOTrainer(backbone, model, config, pairs, settings)
+    trainer.add_callback(_Reporting(progress))
     trainer.run(record)
     margins = trainer.held_out_margins()
     if not all(map(math.isfinite, margins)):
         raise diverged(trainer.state.global_step)
-    record["result"] = runs.describe_result(
+    if trainer.state.global_step < trainer.state.max_steps:
+        log.info("Stopped early, at --max-distance %g from the parent.", settings.max_distance)
+    return runs.describe_result(
         backbone,
         trainer.state.global_step,
         left_out=dict(+pairs.left_out),
         held_out=_accuracy(pairs.held_out, margins),
         **_curves(trainer.state.log_history),
+        check={},
     )
-    if trainer.is_world_process_zero():
-        write_text(folder / "README.md", round_card(record))
-        runs.write_record(folder, record)
-        folder = folder if output else _join_rounds(folder, home)
-    return folder, record
+
+
+class _Reporting(TrainerCallback):
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
+
+    def on_log(self, _args: Any, state: Any, _control: Any, **_: Any) -> None:
+        curves = _curves(state.log_history)
+        steps = {"step": state.global_step, "steps": state.max_steps}
+        shown = {name: curves[name] for name in ("logged_steps", "losses")}
+        self.progress.update(stage="training", **steps, **shown)
+
+    on_train_begin = on_log
+
+
+def _write(folder: Path, record: dict[str, Any]) -> None:
+    write_text(folder / "README.md", round_card(record))
+    runs.write_record(folder, record)
 
 
 def _join_rounds(folder: Path, home: Path) -> Path:
@@ -98,8 +165,11 @@ def _describe_data(parent: AdapterName, pairs: PairSet) -> dict[str, Any]:
     tokens = [(pair.chosen.input_ids, pair.rejected.input_ids) for pair in every]
     sources = Counter((pair.source.study, pair.source.labelled_by) for pair in every)
     prompts = {rounds.prompt_hash(pair.source.prompt) for pair in pairs.train}
+    strengths = [pair.source.strength for pair in every]
     return {
         "pairs_hash": content_hash(tokens),
+        # Empty where all are alike, as they were before preferences had a strength.
+        "strengths_hash": content_hash(strengths) if len(set(strengths)) > 1 else "",
         "sources": [
             {"study": study, "labelled_by": labelled_by, "pairs": count}
             for (study, labelled_by), count in sources.items()
@@ -112,21 +182,30 @@ def _describe_data(parent: AdapterName, pairs: PairSet) -> dict[str, Any]:
 
 def _accuracy(pairs: list[TokenPair], margins: list[float]) -> dict[str, Any] | None:
     """How often the round favours the chosen side more than its parent does. A tie is half."""
-    wins = [
-        (rounds.prompt_hash(pair.source.prompt), (margin > 0) + (margin == 0) / 2)
-        for pair, margin in zip(pairs, margins, strict=True)
-    ]
-    if not wins:
+    if not pairs:
         return None
-    share = share_of(wins)
-    if share["low"] is not None:
-        # Near 0 or 1, resamples of a few pairs spread too little.
-        low, high = wilson(share["value"], len(wins))
-        share |= {"low": min(low, share["low"]), "high": max(high, share["high"])}
-    return {**share, "pairs": len(wins), "margin": sum(margins) / len(margins)}
+    prompts = [rounds.prompt_hash(pair.source.prompt) for pair in pairs]
+    wins = [(margin > 0) + (margin == 0) / 2 for margin in margins]
+    totals = np.bincount(np.unique(prompts, return_inverse=True)[1], margins)
+    return {
+        **share_of(list(zip(prompts, wins, strict=True))),
+        "pairs": len(pairs),
+        "margin": sum(margins) / len(margins),
+        "beats_chance": _beats_chance(totals),
+    }
+
+
+def _beats_chance(margins: np.ndarray) -> bool:
+    """Whether labels drawn by a coin would reach this sum of the prompts' margins once in 20."""
+    signs = np.random.default_rng(0).choice([-1, 1], (_SIGN_FLIPS, len(margins)))
+    return bool((signs @ margins >= margins.sum() - 1e-9).mean() <= 0.05)
 
 
 def _curves(history: list[dict[str, Any]]) -> dict[str, list[float]]:
+    """The losses are DPO's own, without the likelihood term, so that each run starts at ln 2."""
     rows = [row for row in history if "loss" in row]
-    columns = {"logged_steps": "step", "losses": "loss", "margins": "rewards/margins"}
-    return {name: [round(row[key], 6) for row in rows] for name, key in columns.items()}
+    # A checkpoint of an earlier release logged neither a distance nor DPO's loss apart.
+    columns = {"logged_steps": "step", "losses": "dpo_loss", "margins": "rewards/margins"}
+    curves = {name: [row.get(key, row["loss"]) for row in rows] for name, key in columns.items()}
+    curves["distances"] = [row.get("distance", 0.0) for row in rows]
+    return {name: [round(value, 6) for value in values] for name, values in curves.items()}

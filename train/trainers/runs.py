@@ -1,6 +1,7 @@
 """A run's folder: its record, its checkpoints, and whether it may be resumed."""
 
 import json
+import logging
 from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -14,10 +15,12 @@ from ...engine.model.adapter_names import RECORD, RECORD_FORMAT, WEIGHTS, Adapte
 from ...engine.model.backbone import Backbone
 from ...engine.model.checkpoint import read_config
 from ...engine.model.families import DEFAULT_MODEL, SMALL_MODEL
-from .settings import Settings
+from .settings import LORA_SETTINGS, Settings
 from .trainer_config import read_trainer_flags, weight_settings
 
 S = TypeVar("S", bound=Settings)
+
+log = logging.getLogger(__name__)
 
 
 def new_record(method: str, settings: Settings) -> dict[str, Any]:
@@ -32,6 +35,16 @@ def new_record(method: str, settings: Settings) -> dict[str, Any]:
         "batch_size": settings.batch_size * batches,
         "trainer_flags": json.loads(json.dumps(weight_settings(given))),
     }
+
+
+def drop_lora_settings(record: dict[str, Any], parent: AdapterName) -> None:
+    """A run that goes on from a parent keeps the parent's rank, alpha, dropout and layers."""
+    given = {name: record.pop(name) for name in LORA_SETTINGS}
+    if changed := [name for name, value in given.items() if value != getattr(Settings, name)]:
+        log.warning(
+            "The parent, %s, keeps its own %s. For a new LoRA, add --parent none.",
+            *(parent.short_name, ", ".join(changed)),
+        )
 
 
 def describe_ancestry(

@@ -1,9 +1,24 @@
 """The settings that SFT and DPO share, and DPO's own. Importing this loads no torch."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from ...engine.common.errors import InputError
+
+# These shape a new LoRA. A parent's own hold.
+LORA_SETTINGS = ("rank", "lora_alpha", "lora_dropout", "lora_target_modules")
+# The DPO settings that `--recipe` changes. The paper's loss has none of our additions.
+RECIPES: dict[str, dict[str, Any]] = {
+    "graftlab": {},
+    "paper": {
+        **{"epochs": 2, "learning_rate": 1e-4, "dpo_beta": 0.2, "draws": 4, "suffix_share": 0.0},
+        **{"score_tokens": 0, "likelihood_weight": 0.0, "use_strength": False, "max_distance": 0.0},
+    },
+}
+# A round sees about this many pairs, counting repeats, at this learning rate.
+_PAIRS_SEEN, _LEARNING_RATE = 288, 2e-4
+_MOST_EPOCHS = 6
 
 
 @dataclass(frozen=True)
@@ -13,49 +28,67 @@ class Settings:
     model: str | None = None
     quantization: str = "auto"
     dtype: str = "auto"
-    epochs: float = 1
+    epochs: float | None = 1
     max_steps: int | None = None
     batch_size: int = 4
-    learning_rate: float = 5e-4
+    learning_rate: float | None = 5e-4
     rank: int = 16
+    lora_alpha: float | None = None
+    lora_dropout: float = 0.0
+    lora_target_modules: list[str] | None = None
+    suffix_share: float = 0.5
     seed: int = 0
     trainer_flags: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if not 0 < self.learning_rate <= 1:
+        if self.learning_rate is not None and not 0 < self.learning_rate <= 1:
             raise InputError("--learning-rate must be above 0 and at most 1, such as 5e-4.")
-        if not 0 < self.epochs < math.inf:
+        if self.epochs is not None and not 0 < self.epochs < math.inf:
             raise InputError("--epochs must be a number above 0.")
+        if self.lora_alpha is not None and not 0 < self.lora_alpha < math.inf:
+            raise InputError("--lora-alpha must be a number above 0, such as 32.")
+        if not 0 <= self.lora_dropout < 1:
+            raise InputError("--lora-dropout must be a share from 0 to below 1, such as 0.05.")
+        if not 0 <= self.suffix_share <= 1:
+            raise InputError("--suffix-share must be from 0 to 1.")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"--seed must be from 0 to {2**32 - 1}.")
 
 
 @dataclass(frozen=True)
 class DpoSettings(Settings):
-    """`rank` counts only where there is no parent adapter to go on from."""
+    """Settings for Graft-DPO. With no `epochs` or `learning_rate`, `sized_for` sets them."""
 
-    epochs: float = 2
-    learning_rate: float = 1e-4
-    dpo_beta: float = 0.2
-    draws: int = 4
+    epochs: float | None = None
+    learning_rate: float | None = None
+    suffix_share: float = 1.0
+    dpo_beta: float = 0.05
+    draws: int = 1
     held_out: float = 0.2
+    score_tokens: int = 32
+    likelihood_weight: float = 0.1
+    use_strength: bool = True
+    max_distance: float = 0.0
+
+    def sized_for(self, pairs: int) -> Self:
+        """More pairs get fewer epochs and, once a run grows longer, a lower learning rate."""
+        epochs = min(max(round(_PAIRS_SEEN / pairs), 1), _MOST_EPOCHS)
+        rate = round(_LEARNING_RATE * min(1, _PAIRS_SEEN / pairs) ** 0.5, 8)
+        return replace(self, epochs=self.epochs or epochs, learning_rate=self.learning_rate or rate)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not 0 < self.dpo_beta < math.inf:
-            raise InputError("--dpo-beta must be a number above 0, such as 0.2.")
+            raise InputError("--dpo-beta must be a number above 0, such as 0.05.")
         if not 0 <= self.held_out < 1:
             raise InputError("--held-out must be a share from 0 to below 1, such as 0.2.")
+        for name in ("score_tokens", "likelihood_weight", "max_distance"):
+            if not 0 <= getattr(self, name) < math.inf:
+                raise InputError(f"--{name.replace('_', '-')} must be a number, 0 or more.")
 
 
 @dataclass(frozen=True)
 class SftSettings(Settings):
     """Settings for Graft-SFT. A `control` trains on the same answers without their anchors."""
 
-    suffix_share: float = 0.5
     control: bool = False
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if not 0 <= self.suffix_share <= 1:
-            raise InputError("--suffix-share must be from 0 to 1.")

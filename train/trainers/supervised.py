@@ -16,14 +16,17 @@ from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.common.textfiles import write_text
 from ...engine.model.adapter_names import NONE, choose_adapter, full_model_name
+from ...engine.model.checkpoint import find_checkpoint
+from ...engine.model.vocabulary import Vocabulary
 from ..losses.elbo import generator_for
 from ..losses.examples import to_example, without_anchors
 from ..losses.masking import draw_for_training, masked_loss
 from . import runs
 from .cards import sft_card
+from .room import Workload
 from .settings import SftSettings
 from .trainer_base import MaskedTraining, load_for_training, with_lora
-from .trainer_config import trainer_config
+from .trainer_config import read_trainer_flags, trainer_config
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +72,7 @@ def train_sft(
     parent: str | None = None,
 ) -> dict[str, Any]:
     """Train, or go on from the last checkpoint in `output`. Returns the training record."""
-    every = read_items(items_path)
+    every = read_items(items_path, nested=["fills"])
     if not (items := _of_split(every, "train")):
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
     model, start = choose_adapter(parent or NONE, settings.model)
@@ -80,25 +83,29 @@ def train_sft(
         "prompt_hashes": prompt_hashes(items),
     }
     if start.folder:
-        del record["rank"]  # the parent's holds
+        runs.drop_lora_settings(record, start)
         record |= runs.describe_ancestry(start, record["prompt_hashes"])
     if finished := runs.finished_record(output, record):
         return finished
-    backbone = load_for_training(full_model_name(model), settings)
+    vocabulary = Vocabulary(find_checkpoint(model, weights=False))
+    evaluates = read_trainer_flags(settings.trainer_flags).get("eval_strategy", "no") != "no"
+    dev = _of_split(every, "dev") if evaluates else []
+    if settings.control:
+        items, dev = ([without_anchors(i, vocabulary) for i in part] for part in (items, dev))
+    train, apart = ([to_example(i, vocabulary) for i in part] for part in (items, dev))
+    workload = Workload([len(example.input_ids) for example in train + apart])
+    backbone, at_once = load_for_training(full_model_name(model), settings, workload)
     config = trainer_config(
         SFTConfig,
         settings,
         backbone.precision,
         output,
+        at_once,
         warmup_steps=0.03,
         logging_steps=min(20, save_steps),
         save_steps=save_steps,
         dataset_kwargs={"skip_prepare_dataset": True},
     )
-    dev = _of_split(every, "dev") if config.eval_strategy != "no" else []
-    if settings.control:
-        items, dev = ([without_anchors(i, backbone.vocabulary) for i in p] for p in (items, dev))
-    train, apart = ([to_example(i, backbone.vocabulary) for i in part] for part in (items, dev))
     log.info("Training on %d items in %s.", len(items), backbone.precision)
     trainer = AnchorAwareTrainer(
         backbone, with_lora(backbone, settings, start), config, train, apart

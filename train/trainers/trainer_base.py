@@ -1,5 +1,6 @@
 """What a masked diffusion model needs of trl's trainers, for SFT and DPO alike."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,34 +10,42 @@ from typing import Any
 
 import torch
 from datasets import Dataset
-from peft import LoraConfig, PeftModel, get_peft_model
+from peft import LoraConfig, get_peft_model
 from peft.helpers import disable_input_dtype_casting
 from safetensors import SafetensorError
 from transformers import GenerationConfig, Trainer, default_data_collator, set_seed
 
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import AdapterName
-from ...engine.model.backbone import Backbone, load_backbone
+from ...engine.model.backbone import Backbone, load_backbone, measure
 from ...engine.model.devices import use_own_gpu
 from ...engine.model.fast_layers import tune_for_training
-from ...engine.model.lora import load_adapter
+from ...engine.model.lora_files import save_adapter, trainable_adapter
 from ...engine.model.memory import advising_on_memory
 from ..losses.elbo import generator_for
 from . import runs
+from .room import Workload, fitting_batch
 from .settings import Settings
 
 MEMORY_ADVICE = "Try --batch-size 1 with --gradient_accumulation_steps 4, or --quantization nf4."
 log = logging.getLogger(__name__)
 
 
-def load_for_training(model: str | None, settings: Settings) -> Backbone:
+def load_for_training(model: str, settings: Settings, workload: Workload) -> tuple[Backbone, int]:
+    """The backbone, and how many examples of a batch fit in one forward pass.
+
+    What cannot fit is refused before the weights are downloaded.
+    """
     use_own_gpu()
+    at_once = fitting_batch(model, settings, workload).at_once
+    if at_once < settings.batch_size:
+        log.info("To fit in memory, each batch runs %d at a time.", at_once)
     backbone = load_backbone(model, settings.quantization, settings.dtype)
     tune_for_training(backbone)
     if backbone.precision.device == "cpu" and backbone.precision.dtype == "bfloat16":
         # There, the fused attention's backward pass takes a fifth of a step.
         backbone.model.set_attn_implementation("eager")
-    return backbone
+    return backbone, at_once
 
 
 def with_lora(backbone: Backbone, settings: Settings, parent: AdapterName | None = None) -> Any:
@@ -45,17 +54,36 @@ def with_lora(backbone: Backbone, settings: Settings, parent: AdapterName | None
     # trl reads a generation config, which an encoder lacks.
     if getattr(backbone.model, "generation_config", None) is None:
         backbone.model.generation_config = GenerationConfig()
-    if not (parent and parent.folder):
-        targets = list(backbone.checkpoint.family.lora_targets)
-        config = LoraConfig(r=settings.rank, lora_alpha=2 * settings.rank, target_modules=targets)
-        return get_peft_model(backbone.model, config)
-    fitted = load_adapter(backbone, parent.name)  # peft would skip the weights that have no place
-    model = PeftModel.from_pretrained(backbone.model, parent.folder, is_trainable=True)
-    loaded = [weight for name, weight in model.named_parameters() if "lora_B" in name]
-    if len(loaded) != len(fitted.layers) or not any(weight.any() for weight in loaded):
-        raise InputError(f"peft cannot read the adapter {parent.name}. Choose another --parent.")
-    model.peft_config["default"].base_model_name_or_path = backbone.checkpoint.name
-    return model
+    if parent and parent.folder:
+        return trainable_adapter(backbone, parent.name)
+    config = LoraConfig(
+        r=settings.rank,
+        lora_alpha=settings.lora_alpha or 2 * settings.rank,
+        lora_dropout=settings.lora_dropout,
+        target_modules=_lora_targets(backbone, settings.lora_target_modules),
+    )
+    return get_peft_model(backbone.model, config)
+
+
+def release_memory() -> None:
+    """Call once a trainer is out of scope. It refers to itself, so only a collection frees it."""
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def _lora_targets(backbone: Backbone, asked: list[str] | None) -> list[str]:
+    """peft would pass over a name that matches nothing, as long as another does."""
+    usual = list(backbone.checkpoint.family.lora_targets)
+    if not asked or asked == ["all-linear"]:
+        return usual
+    layers = measure(backbone.checkpoint)[1]
+    if absent := [a for a in asked if not any(f".{layer}".endswith(f".{a}") for layer in layers)]:
+        names = dict.fromkeys(layer.rpartition(".")[2] for layer in layers)
+        raise InputError(
+            f"--lora-target-modules names {', '.join(absent)}, which {backbone.checkpoint.name} "
+            f"does not have below its output head. Choose from {', '.join(names)}, or all-linear."
+        )
+    return asked
 
 
 class MaskedTraining(Trainer):
@@ -124,12 +152,13 @@ class MaskedTraining(Trainer):
         self._check_weights()
         if self.is_world_process_zero():
             with _writing(self.args.output_dir):
-                self.model.save_pretrained(
-                    self.args.output_dir, selected_adapters=["default"], save_embedding_layers=False
-                )
+                save_adapter(self.backbone, self.model, self.args.output_dir)
 
     def create_model_card(self, **_options: Any) -> None:
         """trl's card describes next-token training. The run writes its own."""
+
+    def _send_telemetry(self) -> None:
+        """trl would tell the Hub of every run."""
 
     def _prepare_dataset(self, dataset: Any, *_: Any, **_options: Any) -> Any:
         return dataset

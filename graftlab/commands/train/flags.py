@@ -22,6 +22,9 @@ _TRL_NAMES = {
     "per-device-train-batch-size": "batch-size",
     "lora-r": "rank",
     "beta": "dpo-beta",
+    "torch-dtype": "dtype",
+    "warmup-ratio": "warmup-steps",  # which takes a share too
+    "evaluation-strategy": "eval-strategy",
 }
 # trl's switches, and what each stands for here when it is on.
 _TRL_SWITCHES = {
@@ -61,28 +64,58 @@ class TrainingParser(argparse.ArgumentParser):
 def add_settings(
     parser: argparse.ArgumentParser, defaults: type[Settings], *own: tuple[str, Any, str]
 ) -> None:
+    """A flag that is not given is None, so that `read_settings` can tell."""
     add_engine(parser)
-    parser.add_argument(
-        "--max-steps", type=positive_int, help="train this many steps, not --epochs"
-    )
     for flag, kind, meaning in (
+        ("max-steps", positive_int, "train this many steps, not --epochs"),
         ("epochs", float, "passes over the data"),
-        ("batch-size", positive_int, "examples in a forward pass, in each process"),
+        ("batch-size", positive_int, "examples in a step, in each process; split to fit memory"),
         ("learning-rate", float, "the peak learning rate"),
         ("rank", positive_int, "a new LoRA's rank"),
+        ("lora-alpha", float, "a new LoRA's alpha (twice the rank)"),
+        ("lora-dropout", float, "a new LoRA's dropout"),
+        ("suffix-share", float, "the share of masks drawn as block-wise decoding meets them"),
         *own,
         ("seed", int, "seeds the order and the masks"),
     ):
         default = getattr(defaults, flag.replace("-", "_"))
-        parser.add_argument(f"--{flag}", type=kind, default=default, help=f"{meaning} ({default})")
+        shown = "" if default is None else f" ({default})"
+        parser.add_argument(f"--{flag}", type=kind, help=meaning + shown)
+    parser.add_argument(
+        "--lora-target-modules",
+        nargs="+",
+        metavar="NAME",
+        help="a new LoRA's layers (every attention and feed-forward projection)",
+    )
+    add_run_flags(parser)
+
+
+def add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--save-steps", type=positive_int, default=50, help="steps between checkpoints (50)"
     )
     parser.add_argument("--config", metavar="FILE", help="a YAML file of flags, as trl takes it")
 
 
-def read_settings(kind: type[S], arguments: argparse.Namespace) -> S:
-    return kind(**{field.name: getattr(arguments, field.name) for field in fields(kind)})
+def add_check_items(parser: argparse.ArgumentParser, default: int) -> None:
+    parser.add_argument(
+        "--check-items",
+        type=lambda text: 0 if text == "0" else positive_int(text),
+        default=default,
+        metavar="N",
+        help="new prompts to answer afterwards, to see what changed; 0 for none (%(default)s)",
+    )
+
+
+def read_settings(kind: type[S], arguments: argparse.Namespace, **defaults: Any) -> S:
+    given = {field.name: getattr(arguments, field.name, None) for field in fields(kind)}
+    return kind(**defaults | {name: value for name, value in given.items() if value is not None})
+
+
+def true_or_false(text: str) -> bool:
+    if text.lower() not in ("true", "false"):
+        raise argparse.ArgumentTypeError(f"{text!r} is not true or false")
+    return text.lower() == "true"
 
 
 def _respelt(flags: list[str]) -> Iterator[str]:

@@ -27,11 +27,7 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
         metavar="ADAPTER",
         help="what to go on from: starter-sft, starter-control or a folder (default: a new LoRA)",
     )
-    add_settings(
-        parser,
-        SftSettings,
-        ("suffix-share", float, "the share of masks drawn as block-wise decoding meets them"),
-    )
+    add_settings(parser, SftSettings)
     parser.set_defaults(run=run)
 
 

@@ -59,7 +59,6 @@ def test_each_pair_without_a_preference_is_counted(store, tmp_path):
         "no majority of the raters": 1,
         "a flagged item": 1,
         "in a study that is still open": 1,
-        "in a study whose purpose is to evaluate": 2,
     }
     assert home_preferences(store.home, frozenset([won.hash])).pairs == []
 
@@ -156,8 +155,8 @@ def test_fixed_text_that_is_only_spacing_takes_no_words_from_its_gap(canvas, tex
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"chosen_segments": None}, '"chosen_segments" is missing'),
-        ({"chosen_segments": "text"}, "must be a list of objects"),
+        ({"chosen_segments": None}, '"chosen" is missing'),
+        ({"chosen_segments": ["text"]}, "must be a list of objects"),
         ({"chosen_segments": segments("a", "b")[::2]}, "has 0 anchor segments"),
         ({"chosen_segments": segments("a", 7)}, "must be text"),
         ({"rejected_segments": [{"text": "a"}]}, "Use generated, anchor or fixed"),

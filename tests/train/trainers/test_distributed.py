@@ -32,7 +32,9 @@ def folder(tmp_path_factory, small_model):
     # Adam would blow the rounding of a gradient near zero up to a whole step.
     steps = f"{model} --max-steps 3 --optim sgd --learning-rate 0.1"
     sft = f"train sft --items {items} {steps}"
-    dpo = f"train dpo --preferences {pairs} --parent {parent} --draws 1 --held-out 0.3 {steps}"
+    dpo = (
+        f"train dpo --preferences {pairs} --parent {parent} --check-items 0 --held-out 0.3 {steps}"
+    )
     study = f"study create s --items {items} --limit 5 --home {folder} {model} --system vanilla"
     commands = [
         f"{sft} --batch-size 2 --output {folder}/sft-2",

@@ -21,7 +21,7 @@ from graftlab.annotation.storage.store import Store
 from graftlab.cli import main
 from graftlab.engine.canvas.items import Item
 from graftlab.engine.model.adapter_names import adapter_at
-from graftlab.engine.model.backbone import Backbone
+from graftlab.train.losses import masking
 from graftlab.train.losses.elbo import dpo_loss, draw_spread, elbo, generator_for
 from graftlab.train.losses.examples import Example
 from graftlab.train.losses.masking import Draw
@@ -37,6 +37,8 @@ def run(tmp_path, monkeypatch, capsys):
     preference_file(tmp_path / "pairs")
 
     def run(command, status=0):
+        if command.startswith("train dpo") and "--check-items" not in command:
+            command += " --check-items 0"
         assert main(command.split()) == status, capsys.readouterr().err
         printed = capsys.readouterr()
         return printed.err if status else printed.out
@@ -104,20 +106,20 @@ def test_a_draw_masks_some_generated_positions(generated, count, seed):
 
 
 def test_no_prompt_or_anchor_is_masked_or_scored(dpo, small_engine, tmp_path, monkeypatch):
-    vocabulary, seen, logits_at = small_engine.backbone.vocabulary, [], Backbone.logits_at
+    vocabulary, seen, token_losses = small_engine.backbone.vocabulary, [], masking.token_losses
 
-    def spy(self, inputs, positions, wrapped=None):
+    def spy(backbone, inputs, positions, *rest):
         shown = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"])).bool()
         rows = [row[own].tolist() for row, own in zip(inputs["input_ids"], shown, strict=True)]
         seen.append(list(zip(rows, positions, strict=True)))
-        return logits_at(self, inputs, positions, wrapped)
+        return token_losses(backbone, inputs, positions, *rest)
 
-    monkeypatch.setattr(Backbone, "logits_at", spy)
-    dpo("--max-steps 2 --draws 4")
+    monkeypatch.setattr(masking, "token_losses", spy)
+    dpo("--max-steps 2 --draws 4 --suffix-share 0.5")
     assert len(seen) == 4
     assert seen[0] == seen[1] != seen[2] == seen[3]  # the reference's draws are the policy's
     for row, scored in seen[0] + seen[2]:
-        assert sorted(scored) == [p for p, token in enumerate(row) if token == vocabulary.mask_id]
+        assert set(scored) <= {p for p, token in enumerate(row) if token == vocabulary.mask_id}
         prompt, _, answer = vocabulary.decode(row).partition("\nAnswer:")
         assert prompt.startswith("[CLS]Question: Why") and "[MASK]" not in prompt
         assert "<LITERAL> Bees dance.</LITERAL>" in answer and answer.endswith("[SEP]")

@@ -26,7 +26,7 @@ def train(tmp_path, monkeypatch, small_model):
     item = {"canvas": CANVAS, "fills": ["Sweet honey", " and gold"]}
     prompts = ["Why" + " so" * (n * 5 % 16) for n in range(16)]
     write_lines(tmp_path / "items", [item | {"id": n, "prompt": p} for n, p in enumerate(prompts)])
-    data = {"sft": "--items items", "dpo": "--preferences pairs --held-out 0 --draws 1"}
+    data = {"sft": "--items items", "dpo": "--preferences pairs --held-out 0 --check-items 0"}
 
     def train(method, flags, model=small_model, output="out"):
         common = f"--model {model} --dtype float32 --output {output} --save-steps 1"
@@ -87,7 +87,7 @@ def test_dpo_turns_off_attention_dropout_and_logs_its_rewards(train, tmp_path, s
     (model / "config.json").write_text(json.dumps(config | {"attention_dropout": 0.5}))
     assert train("dpo", "--max-steps 1", model=model) == 0
     logged = first_log(tmp_path / "out")
-    assert logged["loss"] == pytest.approx(math.log(2), abs=1e-5)  # the policy is the reference
+    assert logged["dpo_loss"] == pytest.approx(math.log(2), abs=1e-5)  # the policy is the reference
     assert logged["rewards/chosen"] == pytest.approx(0, abs=1e-5)
 
 
