@@ -24,7 +24,7 @@ from ..storage.events import read_old
 from ..storage.rows import TABLES, RowValues, insert_study, references_of
 from ..storage.schema import Pair, Study
 from ..storage.store import Store
-from ..storage.upgrades import SCHEMA_VERSION
+from ..storage.upgrades import ADDED_IN_4, SCHEMA_VERSION
 from ..study.creation import check_name_is_free
 from ..study.pair_queue import recount
 from ..study.planning import check_name
@@ -48,7 +48,7 @@ _ADDED: dict[int, dict[str, RowValues]] = {
         "study": {"consent": "", "pairs_per_rater": None},
         "rater": {"consented_at": None, "erased_at": None},
     },
-    4: {"event": {"kind": "other", "subject": ""}},
+    4: ADDED_IN_4,
 }
 
 

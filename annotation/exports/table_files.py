@@ -19,8 +19,8 @@ ExportFormat = Literal["csv", "jsonl"]
 
 # Secrets, who the raters are, and what an import works out again.
 _LEFT_OUT = {
-    *("study.open_link_hash", "study.completion_code", "rater.token_hash"),
-    *("rater.name", "rater.participant"),
+    *("study.open_link_hash", "study.completion_code", "study.screen_out_code"),
+    *("rater.token_hash", "rater.name", "rater.participant"),
     *("study.key", "rater.key", "assignment.key", "pair.wanted"),
 }
 

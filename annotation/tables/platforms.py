@@ -48,7 +48,7 @@ def from_platform(table: Table, named: Columns) -> Responses:
         return Responses(table)
     rows = [(n, dict(zip(table.header, cells, strict=True))) for n, cells in table.rows]
     if not rows:
-        return Responses(Table(table.header, iter(())))
+        raise InputError("it has a header but no scores. Export it again once someone has rated.")
     found = convert(rows)
     log.info("Read this as an export of %s.", found.platform)
     return found
