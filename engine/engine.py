@@ -14,6 +14,7 @@ from .canvas.generation import Comparison, Generation, Request
 from .canvas.notation import parse_canvas
 from .canvas.python_requests import row_requests, span_request
 from .common.errors import InputError
+from .decoding.gpu.choice import asked_step
 from .decoding.logit_rules import Bans
 from .decoding.model_runner import ModelRunner
 from .decoding.scheduler import Scheduler
@@ -72,6 +73,7 @@ class Engine:
 
         A download calls `progress` with its bytes so far and its bytes in all.
         """
+        asked_step()  # Refuse a misspelt variable before a download.
         backbone = load_backbone(model, quantization, dtype, progress)
         tune_for_inference(backbone)
         small = partial(cls.load, SMALL_MODEL, quantization, dtype)

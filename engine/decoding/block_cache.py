@@ -43,13 +43,13 @@ class BorrowedCache:
     """
 
     def __init__(self, lender: BlockCache) -> None:
-        self._lender = lender
+        self.lender = lender
 
     def stale_positions(self, ids: list[int], read: list[int]) -> list[int]:
-        return sorted({*read, *_changed(self._lender.ids or [], ids)})
+        return sorted({*read, *_changed(self.lender.ids or [], ids)})
 
     def merge(self, layer: int, stale: torch.Tensor, fresh: KeysAndValues) -> KeysAndValues:
-        keys, values = self._lender.layers[layer]
+        keys, values = self.lender.layers[layer]
         return keys.index_copy(2, stale, fresh[0]), values.index_copy(2, stale, fresh[1])
 
 

@@ -9,6 +9,7 @@ import torch
 from ..model.backbone import Backbone
 from ..model.canvas_tokens import TAGS, CanvasTokens
 from ..model.sampler import Sampler
+from ..model.vocabulary import Vocabulary
 
 _OPERATORS = ("<=", ">=", "->", "=>")
 
@@ -66,40 +67,33 @@ class LogitRules:
     """The rules of one sequence. A cell is an index into the open positions' flattened logits."""
 
     def __init__(
-        self, backbone: Backbone, sampler: Sampler, bans: Bans, layout: CanvasTokens | None
+        self, vocabulary: Vocabulary, sampler: Sampler, layout: CanvasTokens | None
     ) -> None:
-        self._backbone, self._vocabulary = backbone, backbone.vocabulary
-        self._sampler, self._layout = sampler, layout
-        self.banned = bans.ids(layout is not None, sampler.suppress_tags)
+        self._vocabulary, self._sampler, self._layout = vocabulary, sampler, layout
 
-    def penalise(
-        self, logits: torch.Tensor, ids: list[int], positions: list[int], written: list[int]
-    ) -> None:
-        """In place. `written` lists the positions that hold generated text."""
-        if self._backbone.checkpoint.family.has_image_codes:
-            logits[:, self._vocabulary.size :] = -torch.inf
+    def penalties(
+        self, width: int, ids: list[int], positions: list[int], written: list[int]
+    ) -> dict[int, float]:
+        """What is taken from each cell. `written` lists the positions that hold generated text."""
         frequency, copy = self._sampler.frequency_penalty, self._sampler.copy_penalty
         counts = Counter(ids[p] for p in written) if frequency else {}
         sources = (self._layout.unrepeatable if self._layout else written) if copy else []
         cells: dict[int, float] = defaultdict(float)
         for row, p in enumerate(positions):
             for token, count in counts.items():
-                cells[row * logits.shape[1] + token] += frequency * count
+                cells[row * width + token] += frequency * count
             for token, length in copied_runs(ids, p, sources, self._vocabulary.control_ids).items():
-                cells[row * logits.shape[1] + token] += copy * length
-        if cells:
-            amounts = torch.tensor(list(cells.values())).to(logits, non_blocking=True)
-            logits.view(-1).index_add_(0, self._backbone.tensor(list(cells)), -amounts)
+                cells[row * width + token] += copy * length
+        return cells
 
-    def endings(self, width: int, ids: list[int], positions: list[int]) -> torch.Tensor:
+    def endings(self, width: int, ids: list[int], positions: list[int]) -> list[int]:
         """The cells at which a gap or the answer may end, whatever is banned."""
         last, end_ids = self._layout.ending if self._layout else (), self._vocabulary.end_ids
-        cells = [
+        return [
             row * width + token
             for row, p in enumerate(positions)
             for token in self._filler_at(ids, p) + (end_ids if p in last else [])
         ]
-        return self._backbone.tensor(cells)
 
     def _filler_at(self, ids: list[int], position: int) -> list[int]:
         """A gap ends only right after its last word, so padding can never flood it."""

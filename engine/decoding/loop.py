@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import torch
 
-from .guidance import TOP_K
 from .model_runner import ModelRow, ModelRunner
-from .sampling import top_tokens
+from .readout import observe, proposals
 from .sequence import TokenSequence
 
 Rows = dict[TokenSequence, ModelRow]
@@ -19,13 +18,15 @@ def step(runner: ModelRunner, sequences: Sequence[TokenSequence]) -> None:
     waiting = [sequence for sequence in sequences if sequence.sampler.guides_late]
     negative = _negative_rows([sequence for sequence in sequences if sequence not in waiting])
     logits = _read(runner, [*rows.values(), *negative.values()])
-    _observe({s: row for s, row in rows.items() if s.sampler.uses_focore}, logits)
+    watching = {s: logits[row] for s, row in rows.items() if s.sampler.uses_focore}
+    for sequence, distributions in observe(runner.backbone, watching).items():
+        sequence.guidance.observe(dict(zip(rows[sequence].positions, distributions, strict=True)))
     late = _negative_rows(waiting)
     logits |= _read(runner, list(late.values()))
+    conditional = {s: logits[row][: len(s.open)] for s, row in rows.items()}
     contrasts = {sequence: logits[row] for sequence, row in (negative | late).items()}
-    proposals = [s.propose(logits[row], contrasts.get(s)) for s, row in rows.items()]
-    for sequence, proposal in zip(sequences, _to_host(proposals), strict=True):
-        sequence.commit(proposal)
+    for sequence, proposal in proposals(runner.backbone, conditional, contrasts).items():
+        sequence.commit(proposal, guided=sequence in contrasts)
 
 
 def _negative_rows(sequences: list[TokenSequence]) -> Rows:
@@ -34,18 +35,3 @@ def _negative_rows(sequences: list[TokenSequence]) -> Rows:
 
 def _read(runner: ModelRunner, rows: list[ModelRow]) -> dict[ModelRow, torch.Tensor]:
     return dict(zip(rows, runner.read(rows), strict=True))
-
-
-def _observe(rows: Rows, logits: dict[ModelRow, torch.Tensor]) -> None:
-    tops = [top_tokens(logits[row], TOP_K) for row in rows.values()]
-    packed = [torch.cat([tokens.float(), values.softmax(-1)], -1) for values, tokens in tops]
-    for (sequence, row), values in zip(rows.items(), _to_host(packed), strict=True):
-        distributions = [dict(zip(map(int, v[:TOP_K]), v[TOP_K:], strict=True)) for v in values]
-        sequence.guidance.observe(dict(zip(row.positions, distributions, strict=True)))
-
-
-def _to_host(tensors: list[torch.Tensor]) -> list[list[list[float]]]:
-    """One copy for the whole batch, however many tokens the step commits."""
-    if not tensors:
-        return []
-    return [part.tolist() for part in torch.cat(tensors).cpu().split([len(t) for t in tensors])]

@@ -7,12 +7,14 @@ is where a row's cache is read, its anchor is favoured, and its Anchor Mass is m
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import torch
 from transformers import AttentionInterface
 
 from ..model.backbone import Backbone
+from ..model.lora import Adapter
 from .block_cache import Cache
 
 _ATTENTION = "graftlab_packed"
@@ -39,18 +41,27 @@ class PackedRow:
         backbone: Backbone,
         ids: list[int],
         read: list[int],
+        adapter: Adapter | None = None,
         cache: Cache | None = None,
         focus: Focus | None = None,
     ) -> None:
-        self.ids, self.read = ids, read
+        self.ids, self.adapter, self.cache, self.focus = ids, adapter, cache, focus
         self.stale = cache.stale_positions(ids, read) if cache else list(range(len(ids)))
-        self._backbone, self._cache, self._focus = backbone, cache, focus
-        self._positions = backbone.tensor(self.stale)
+        # These two are places among the stale positions.
+        places = {position: place for place, position in enumerate(self.stale)}
+        self.outputs = [places[position] for position in read]
+        self.watchers = [places[p] for p in self.stale if p in focus.watchers] if focus else []
+        self._backbone = backbone
         self._masks: dict[int | None, torch.Tensor | None] = {}
         self._layer = 0
-        if focus:
-            self._anchor = backbone.tensor(focus.anchor)
-            self._watchers = [i for i, p in enumerate(self.stale) if p in focus.watchers]
+
+    @cached_property
+    def _positions(self) -> torch.Tensor:
+        return self._backbone.tensor(self.stale)
+
+    @cached_property
+    def _anchor(self) -> torch.Tensor:
+        return self._backbone.tensor(self.focus.anchor if self.focus else [])
 
     def attend(
         self,
@@ -61,14 +72,14 @@ class PackedRow:
         window: int | None,
     ) -> torch.Tensor:
         """Each is (1, heads, this row's tokens, width). Layers call this in their order."""
-        if self._cache:
-            key, value = self._cache.merge(self._layer, self._positions, (key, value))
+        if self.cache:
+            key, value = self.cache.merge(self._layer, self._positions, (key, value))
             self._layer += 1
         if window not in self._masks:
             self._masks[window] = self._mask(window, query.dtype)
         mask = self._masks[window]
-        if self._focus and self._watchers:
-            self._focus.masses.append(self._anchor_mass(query, key, mask, scale))
+        if self.focus and self.watchers:
+            self.focus.masses.append(self._anchor_mass(query, key, mask, scale))
         grouped = key.shape[1] != query.shape[1]
         if grouped and mask is not None:  # A GPU's fused kernels take one or the other.
             key, value, grouped = _for_each_head(key, query), _for_each_head(value, query), False
@@ -78,7 +89,7 @@ class PackedRow:
 
     def _mask(self, window: int | None, dtype: torch.dtype) -> torch.Tensor | None:
         """What is added to the attention logits: (tokens, keys), or None for nothing."""
-        slides, bias = window and len(self.ids) > window, self._focus and self._focus.bias
+        slides, bias = window and len(self.ids) > window, self.focus and self.focus.bias
         if not (slides or bias):
             return None
         mask = self._positions.new_zeros((len(self.stale), len(self.ids)), dtype=dtype)
@@ -92,7 +103,7 @@ class PackedRow:
     def _anchor_mass(
         self, query: torch.Tensor, key: torch.Tensor, mask: torch.Tensor | None, scale: float | None
     ) -> torch.Tensor:
-        watchers = self._backbone.tensor(self._watchers)
+        watchers = self._backbone.tensor(self.watchers)
         scores = query[:, :, watchers].float() @ _for_each_head(key, query).float().mT
         scores *= query.shape[-1] ** -0.5 if scale is None else scale
         if mask is not None:
@@ -108,8 +119,7 @@ def packed_logits(
     places: list[int] = []
     outputs: list[int] = []
     for row in packed_rows:
-        index = {position: len(ids) + i for i, position in enumerate(row.stale)}
-        outputs += [index[position] for position in row.read]
+        outputs += [len(ids) + place for place in row.outputs]
         ids += [row.ids[position] for position in row.stale]
         places += [first_position + position for position in row.stale]
     inputs = {

@@ -13,13 +13,14 @@ def propose(
     banned: torch.Tensor,
     lifted: torch.Tensor,
     sampler: Sampler,
-    generator: torch.Generator,
+    uniform: torch.Tensor,
 ) -> torch.Tensor:
     """Each position's token and confidence: (positions, 2).
 
     `banned` lists token ids, and `lifted` the cells of the flattened logits that are allowed
     all the same. A banned token keeps its share of the probability. So a position that wants
-    only a banned token is not confident, and is committed last.
+    only a banned token is not confident, and is committed last. `uniform` is two random numbers
+    for each position: (2, positions, 1).
     """
     allowed = logits / max(sampler.temperature or 1, 1e-6)
     exempt = allowed.take(lifted)
@@ -28,7 +29,7 @@ def propose(
         tokens, probabilities = top_tokens(allowed, 1)[1], logits.softmax(-1)
     else:
         chances = _keep_top_p(allowed.softmax(-1), sampler.top_p)
-        tokens = _draw(chances, generator)
+        tokens = _draw(chances, uniform)
         # LLaDA ranks by the model's own probability; Dream by the one that it sampled from.
         probabilities = logits.softmax(-1) if sampler.remasking == "low_confidence" else chances
     return torch.stack([tokens[:, 0].float(), _confidence(probabilities, tokens, sampler)], -1)
@@ -42,10 +43,9 @@ def top_tokens(logits: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Te
     return values, best.gather(1, places // _CHUNK) * _CHUNK + places % _CHUNK
 
 
-def _draw(chances: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
+def _draw(chances: torch.Tensor, uniform: torch.Tensor) -> torch.Tensor:
     """Two uniform numbers a position, where Gumbel noise takes one for every token."""
     chunks = _in_chunks(chances, 0)
-    uniform = torch.rand(2, len(chances), 1, generator=generator)
     outer, inner = uniform.to(chances.device, non_blocking=True)
     chunk = _pick(chunks.sum(-1), outer)
     return chunk * _CHUNK + _pick(chunks.take_along_dim(chunk[..., None], 1)[:, 0], inner)

@@ -8,11 +8,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
+from functools import cache, partial
 from itertools import accumulate, takewhile
 from typing import Any, TypeVar
 
+from ..common.hardware import on_zero_gpu
 from ..model.backbone import Backbone
 from ..model.memory import advising_on_memory, free_bytes
+from .gpu.choice import choose_step
 from .loop import step
 from .model_runner import ModelRunner
 from .sequence import TokenSequence
@@ -36,6 +39,9 @@ class _Job:
 class Scheduler:
     def __init__(self, runner: ModelRunner) -> None:
         self._runner = runner
+        self._choose_step = cache(partial(choose_step, runner))
+        if not on_zero_gpu():  # There, no GPU is at hand until the first step.
+            self._choose_step()
         self._tokens = _tokens_that_fit(runner.backbone)
         self._jobs: list[_Job] = []
         self._stepping = False
@@ -88,6 +94,7 @@ class Scheduler:
     def _step(self, jobs: list[_Job]) -> bool:
         sequences = [s for job in jobs for s in self._under_way(job) if not s.finished]
         try:
+            self._choose_step()
             began = time.perf_counter()
             with advising_on_memory("Shorten the canvas, or use --quantization nf4."):
                 step(self._runner, sequences)

@@ -15,7 +15,6 @@ from .guidance import guidance_for
 from .logit_rules import Bans, LogitRules
 from .model_runner import ModelRow
 from .packed_attention import Focus
-from .sampling import propose
 
 
 class TokenSequence:
@@ -35,7 +34,8 @@ class TokenSequence:
     ) -> None:
         self.ids, self.sampler, self.layout = list(token_ids), sampler, layout
         self._vocabulary, self._adapter = backbone.vocabulary, adapter
-        self._rules = LogitRules(backbone, sampler, bans, layout)
+        self._rules = LogitRules(backbone.vocabulary, sampler, layout)
+        self.banned = bans.ids(layout is not None, sampler.suppress_tags)
         self._generator = torch.Generator().manual_seed(seed)
         given = [p for p in range(len(self.ids)) if not self._is_open(p)]
         self.guidance = guidance_for(sampler, given, seed)
@@ -61,7 +61,8 @@ class TokenSequence:
 
     def anchor_masses(self) -> tuple[tuple[float, ...], ...]:
         """A step that computed no generated position, as Dream's shift allows, is left out."""
-        return tuple(tuple(torch.stack(layers).tolist()) for layers in self._masses if layers)
+        steps = [torch.stack(layers) for layers in self._masses if layers]
+        return tuple(map(tuple, torch.stack(steps).tolist())) if steps else ()
 
     def conditional_row(self) -> ModelRow:
         """Reads the window's open positions first, then those that guidance watches."""
@@ -90,23 +91,24 @@ class TokenSequence:
         for cache in self._caches:
             cache.expire()
 
-    def propose(self, conditional: torch.Tensor, negative: torch.Tensor | None) -> torch.Tensor:
-        """This changes `conditional`, which saves a pass over the vocabulary for each rule."""
-        self.forwards += 1 + (negative is not None)
-        logits = conditional[: len(self.open)]
-        if negative is not None:
-            logits.lerp_(negative, -self.sampler.guidance_scale)
-        self._rules.penalise(logits, self.ids, self.open, self._written())
-        endings = self._rules.endings(logits.shape[1], self.ids, self.open)
-        return propose(logits, self._rules.banned, endings, self.sampler, self._generator)
+    def penalties(self, width: int) -> dict[int, float]:
+        return self._rules.penalties(width, self.ids, self.open, self._written())
 
-    def commit(self, proposals: list[list[float]]) -> None:
+    def endings(self, width: int) -> list[int]:
+        return self._rules.endings(width, self.ids, self.open)
+
+    def uniform_draws(self) -> torch.Tensor:
+        """From this sequence's own seed, on the host: the same in any batch and on any device."""
+        return torch.rand(2, len(self.open), 1, generator=self._generator)
+
+    def commit(self, proposals: list[list[float]], guided: bool) -> None:
         offers = {p: (int(row[0]), row[1]) for p, row in zip(self.open, proposals, strict=True)}
         settled = (
             self.sampler.decoder == "focore-a"
             and self.guidance.instability(self._written()) < self.sampler.focore_tau
         )
         self.steps += 1
+        self.forwards += 1 + guided
         self.triggers += settled
         # FoCore-A reuses keys and values only while the committed tokens are stable, unless it
         # refreshes them by a count of blocks.

@@ -25,9 +25,9 @@ def tune_for_inference(backbone: Backbone) -> None:
     # Other architectures may read a layer's weight directly.
     known, int8 = not backbone.checkpoint.family.is_generic, backbone.precision.uses_onednn
     packs = known and backbone.precision.device == "cpu" and _can_pack(backbone.model.dtype)
-    for module in backbone.model.modules():
+    for name, module in list(backbone.model.named_modules()):
         if type(module).__name__ in _RMS_NORMS:
-            module.forward = partial(_rms_norm, module)
+            backbone.model.set_submodule(name, _fused_norm(module))
     linear = [module for module in backbone.model.modules() if type(module) is torch.nn.Linear]
     # The head goes first, while there is most room for its working copies.
     for layer in reversed(linear) if int8 or packs else ():
@@ -56,9 +56,11 @@ def _limit_kept_shapes() -> None:
         os.environ.setdefault(variable, count)  # each is read at its first use
 
 
-def _rms_norm(module: Any, hidden: torch.Tensor) -> torch.Tensor:
+def _fused_norm(stock: Any) -> torch.nn.Module:
     """One kernel on a GPU, where the stock class launches eight."""
-    return torch.rms_norm(hidden, module.weight.shape, module.weight, module.variance_epsilon)
+    norm = torch.nn.RMSNorm(stock.weight.shape, stock.variance_epsilon)
+    norm.weight = stock.weight
+    return norm
 
 
 def _packed(weight: torch.Tensor, bias: Any) -> Callable[[torch.Tensor], torch.Tensor]:

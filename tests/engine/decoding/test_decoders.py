@@ -14,6 +14,7 @@ from graftlab.engine.decoding.commit import choose, plan_quotas
 from graftlab.engine.decoding.guidance import FoCore, jensen_shannon
 from graftlab.engine.decoding.logit_rules import copied_runs
 from graftlab.engine.decoding.model_runner import ModelRow, ModelRunner
+from graftlab.engine.decoding.readout import proposals
 from graftlab.engine.decoding.sampling import propose, top_tokens
 from graftlab.engine.model.canvas_tokens import lay_out
 
@@ -119,8 +120,9 @@ def test_quotas_fill_the_window_with_no_empty_step(schedule, masks, steps):
 def test_sampling_follows_the_tempered_distribution(settings, expected):
     places, weights = [0, 5, 63, 64, 130], torch.zeros(20_000, 131)
     weights[:, places] = torch.tensor([9, 0.5, 0.3, 0.2, 9])
-    banned, generator = torch.tensor([0, 130]), torch.Generator().manual_seed(0)
-    tokens = propose(weights.log(), banned, banned[:0], Sampler(**settings), generator)[:, 0]
+    banned = torch.tensor([0, 130])
+    uniform = torch.rand(2, len(weights), 1, generator=torch.Generator().manual_seed(0))
+    tokens = propose(weights.log(), banned, banned[:0], Sampler(**settings), uniform)[:, 0]
     counts = tokens.long().bincount(minlength=131)[places]
     assert counts.sum() == len(tokens)
     shares = (counts / len(tokens)).tolist()
@@ -151,7 +153,7 @@ def test_the_penalty_counts_every_use(tiny_engine):
     draft = tiny_engine._new_sequence([7, 9, 9, 9, MASK], 1, sampler, None, 0, None)
     draft.ids[1:4], draft.committed_at = [20, 30, 20], {1: 1, 2: 2, 3: 3}
     logits = torch.zeros(1, 50_400)
-    draft.propose(logits, None)
+    proposals(tiny_engine.backbone, {draft: logits}, {})
     assert (logits[0, [20, 30]].tolist(), logits.sum()) == ([-1, -0.5], -1.5)
 
 
