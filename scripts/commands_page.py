@@ -10,7 +10,7 @@ from graftlab.cli import build_parser
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 _OPENING = """# Commands and flags
 
-`scripts/commands_page.py` writes this page from the commands themselves, and `--help` prints the same.
+`scripts/commands_page.py` writes this page from the commands, and `--help` prints the same.
 `python scripts/agreement.py`, `python train/sft.py` and `python train/dpo.py` take the flags of
 `graftlab agreement`, `graftlab train sft` and `graftlab train dpo`.
 """
