@@ -1,5 +1,6 @@
 """Load a masked diffusion model into a stock transformers class, and read its logits."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,12 +16,14 @@ from safetensors import SafetensorError
 from ..common.errors import InputError
 from .checkpoint import Checkpoint, Progress, find_checkpoint
 from .memory import Size, advising_on_memory, check_room
-from .precision import Precision, choose_precision
+from .precision import Precision, choose_precision, half_dtype
 from .vocabulary import Vocabulary
 
 _FOREIGN_CONFIG = ("model_type", "architectures", "auto_map", "dtype", "torch_dtype")
 # BERT and its kin ship the heads of their other pre-training task, which no token depends on.
 _SENTENCE_HEADS = re.compile(r"(^|\.)(pooler|seq_relationship|sop_classifier)\.")
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -94,11 +97,16 @@ def load_backbone(
     choose_precision(quantization, dtype, 0)  # Refuse a misspelt setting before a download.
     checkpoint = find_checkpoint(model, weights=False)
     size, body, head = measure(checkpoint)
-    precision = choose_precision(quantization, dtype, size.parameters)
+    precision = choose_precision(
+        quantization, dtype, size.parameters, saved=checkpoint.quantization
+    )
     check_room(checkpoint.name, size, precision)
     vocabulary = Vocabulary(checkpoint)
     family = replace(checkpoint.family, lora_targets=checkpoint.family.lora_targets or tuple(body))
-    checkpoint = replace(find_checkpoint(model, progress=progress), family=family)
+    config = precision.in_config(checkpoint.config)
+    checkpoint = replace(find_checkpoint(model, progress=progress), family=family, config=config)
+    if precision.device != "cpu":
+        _prepare_gpu(precision)
     return Backbone(checkpoint, precision, vocabulary, _load_weights(checkpoint, precision, head))
 
 
@@ -117,6 +125,13 @@ def measure(checkpoint: Checkpoint) -> tuple[Size, list[str], list[str]]:
     body = [name for name in layers if name.startswith(f"{model.base_model_prefix}.")]
     size = Size(model.num_parameters(), sum(layers[name].weight.numel() for name in body))
     return size, body, [name for name in layers if name not in body]
+
+
+def _prepare_gpu(precision: Precision) -> None:
+    # Recent cards prefer cuDNN's attention, which plans anew for each of our many shapes.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    if precision.dtype == "bfloat16" != half_dtype(precision.device):
+        log.warning("This GPU only emulates bfloat16, slowly. Leave out --dtype to use float16.")
 
 
 def _load_weights(checkpoint: Checkpoint, precision: Precision, head: list[str]) -> Any:
@@ -152,6 +167,9 @@ def _load_weights(checkpoint: Checkpoint, precision: Precision, head: list[str])
         # This fast path repacks NF4 weights on the first forward, which corrupts gradients.
         if hasattr(module, "support_avx512bf16_for_cpu"):
             module.support_avx512bf16_for_cpu = False
+    for weight in model.parameters() if precision.is_saved else ():
+        if weight.is_floating_point():  # transformers leaves these in the dtype of their saving
+            weight.data = weight.data.to(getattr(torch, precision.dtype))
     return model.eval().requires_grad_(False)
 
 

@@ -28,6 +28,8 @@ class Checkpoint:
     revision: str | None
     config: dict[str, Any]
     family: Family
+    # `nf4` or `int8`, where its weights were saved so.
+    quantization: str | None = None
 
 
 def find_checkpoint(
@@ -41,14 +43,14 @@ def find_checkpoint(
         folder = _fetch(name, _SMALL_FILES, _has_tokenizer, None)
     config = read_config(folder / "config.json", name)
     # Before the weights, so that a wrong model costs no long download.
-    family = family_of(config, name)
+    family, quantization = family_of(config, name), _saved_quantization(config, name)
     for weight_name in _WEIGHT_NAMES if weights and not local else ():
         patterns = [*_SMALL_FILES, weight_name.replace(".", "*.")]
         if _has_weights(folder := _fetch(name, patterns, _has_weights, progress)):
             break
     if weights and not _has_weights(folder):
         raise InputError(f"{name} lacks some of its .safetensors weights. Download it again.")
-    return Checkpoint(name, folder, None if local else folder.name, config, family)
+    return Checkpoint(name, folder, None if local else folder.name, config, family, quantization)
 
 
 def read_config(path: Path, name: str) -> dict[str, Any]:
@@ -61,6 +63,22 @@ def read_config(path: Path, name: str) -> dict[str, Any]:
     if not isinstance(config, dict):
         raise InputError(f"The {path.name} of {name} is not a JSON object. Download it again.")
     return config
+
+
+def _saved_quantization(config: dict[str, Any], name: str) -> str | None:
+    saved = config.get("quantization_config") or config.get("quantization")  # the second is MLX's
+    if not saved:
+        return None
+    saved = saved if isinstance(saved, dict) else {}
+    if saved.get("load_in_8bit"):
+        return "int8"
+    kind = saved.get("quant_method") or "an unknown method"
+    if saved.get("load_in_4bit") and (kind := saved.get("bnb_4bit_quant_type", "fp4")) == "nf4":
+        return kind
+    raise InputError(
+        f"{name} is quantized with {kind}, which is not supported. "
+        "Use the unquantized model with --quantization nf4."
+    )
 
 
 def _fetch(

@@ -24,13 +24,19 @@ class Family:
     # Pads a gap that ends early. No backbone writes it before Graft-SFT teaches it to.
     # None takes the tokenizer's unknown token.
     filler: str | None
-    # The tokens that end an answer: end of turn, then end of text.
+    # The tokens that end an answer: end of turn, then end of text. Failing those, a decoder's
+    # tokenizer names its own.
     end_tokens: tuple[str, ...] = ()
+    # For a checkpoint whose config and tokenizer name no mask token.
+    mask_id: int | None = None
     # Without a chat template: the text before the prompt, after it, and after the canvas.
     frame: tuple[str, str, str] | None = None
+    ignores_chat_template: bool = False
     tokenizer_class: str = "PreTrainedTokenizerFast"
     config_names: Mapping[str, str] = field(default_factory=dict)
     weight_names: Mapping[str, str] = field(default_factory=dict)
+    # Options of the authors' code that the stock class lacks, with the one value that it matches.
+    fixed_options: Mapping[str, Any] = field(default_factory=dict)
     shifts_logits: bool = False
     has_image_codes: bool = False
 
@@ -89,6 +95,15 @@ LLADA = Family(
         "max_sequence_length": "max_position_embeddings",
         "weight_tying": "tie_word_embeddings",
     },
+    fixed_options={
+        "block_type": "llama",
+        "activation_type": "silu",
+        "layer_norm_type": "rms",
+        "rope": True,
+        "alibi": False,
+        "input_emb_norm": False,
+        "scale_logits": False,
+    },
     weight_names={
         r"^model\.transformer\.wte": "model.embed_tokens",
         r"^model\.transformer\.ln_f": "model.norm",
@@ -104,7 +119,27 @@ LLADA = Family(
         _BLOCK + "ff_out": r"model.layers.\1.mlp.down_proj",
     },
 )
-MMADA = replace(LLADA, name="MMaDA", has_image_codes=True)
+# Its authors' scripts replace the template with this one, which has one newline after a header.
+MMADA = replace(
+    LLADA,
+    name="MMaDA",
+    frame=(
+        "<|startoftext|><|start_header_id|>user<|end_header_id|>\n",
+        "<|eot_id|><|start_header_id|>assistant<|end_header_id|>\n",
+        "",
+    ),
+    ignores_chat_template=True,
+    has_image_codes=True,
+)
+ILLADA = Family(
+    name="iLLaDA",
+    stock_class="LlamaForCausalLM",
+    preset=_PAPER,
+    lora_targets=_PROJECTIONS,
+    filler=None,
+    mask_id=5,
+    fixed_options={"layer_norm_eps": None},
+)
 A2D_QWEN3 = Family(
     name="a2d-Qwen3",
     stock_class="Qwen3ForCausalLM",
@@ -113,6 +148,15 @@ A2D_QWEN3 = Family(
     filler="<|fim_pad|>",
     end_tokens=("<|im_end|>", "<|endoftext|>"),
     tokenizer_class="Qwen2Tokenizer",
+)
+A2D_QWEN2 = replace(A2D_QWEN3, name="a2d-Qwen2", stock_class="Qwen2ForCausalLM")
+A2D_LLAMA = replace(
+    A2D_QWEN3,
+    name="a2d-Llama",
+    stock_class="LlamaForCausalLM",
+    filler="<|reserved_special_token_0|>",
+    end_tokens=("<|eot_id|>", "<|end_of_text|>"),
+    tokenizer_class="PreTrainedTokenizerFast",
 )
 DREAM = replace(
     A2D_QWEN3,
@@ -133,13 +177,24 @@ _BY_MODEL_TYPE = {
     "modernbert": MODERNBERT,
     "llada": LLADA,
     "mmada": MMADA,
+    "illada": ILLADA,
     "dream": DREAM,
     "a2d-qwen3": A2D_QWEN3,
+    "a2d-qwen2": A2D_QWEN2,
+    "a2d-llama": A2D_LLAMA,
 }
+_BLOCK_CAUSAL = ("llada2", "sdar", "fast_dllm")
 
 
 def family_of(config: Mapping[str, Any], model: str) -> Family:
     model_type = str(config.get("model_type", "unknown"))
+    # A bd3lm's config is the same as its mdlm sibling's, so only its name tells it.
+    sibling = model_type.startswith("a2d") and "bd3lm" in PurePath(model).name.lower()
+    if sibling or model_type.lower().startswith(_BLOCK_CAUSAL):
+        raise InputError(
+            f"{model} is block-causal: it sees no later block, and so no anchor that lies ahead. "
+            f"Choose {'its mdlm sibling' if sibling else GPU_MODEL}."
+        )
     family = _BY_MODEL_TYPE.get(model_type.lower()) or _masked_lm(model_type, config)
     if family is None:
         names = ", ".join(known.name for known in _BY_MODEL_TYPE.values())
@@ -147,12 +202,7 @@ def family_of(config: Mapping[str, Any], model: str) -> Family:
             f"{model} is a {model_type} model, which graftlab cannot denoise with. "
             f"Choose a masked language model, such as BERT, or one of these: {names}."
         )
-    # Its config is the same as its sibling's, so only its name tells it.
-    if family is A2D_QWEN3 and "bd3lm" in PurePath(model).name.lower():
-        raise InputError(
-            f"{model} is a block diffusion model, which needs block-causal attention. "
-            "Choose its mdlm sibling."
-        )
+    _check_options(family, config, model)
     if is_modernbert_large(config):
         return MODERNBERT_LARGE
     return MMADA if family is LLADA and "codebook_size" in config else family
@@ -160,6 +210,21 @@ def family_of(config: Mapping[str, Any], model: str) -> Family:
 
 def is_modernbert_large(config: Mapping[str, Any]) -> bool:
     return config.get("model_type") == "modernbert" and config.get("hidden_size") == 1024
+
+
+def _check_options(family: Family, config: Mapping[str, Any], model: str) -> None:
+    """Refuse what shares a family's `model_type`, and would run wrongly on its stock class."""
+    if family.is_decoder and (config.get("num_experts") or config.get("num_local_experts")):
+        raise InputError(
+            f"{model} is a mixture of experts, which is not supported. "
+            f"Choose a dense model, such as {GPU_MODEL}."
+        )
+    for option, value in family.fixed_options.items():
+        if config.get(option, value) != value:
+            raise InputError(
+                f"{model} has {option} {config[option]}, and graftlab runs {family.name} only "
+                f"with {value}. Choose a checkpoint of the released architecture."
+            )
 
 
 def _masked_lm(model_type: str, config: Mapping[str, Any]) -> Family | None:

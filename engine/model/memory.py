@@ -10,7 +10,7 @@ import torch
 
 from ..common.errors import InputError
 from ..common.hardware import free_memory
-from .precision import Precision
+from .precision import Precision, half_dtype
 
 # NF4 keeps a float32 scale for every 64 weights.
 _QUANTIZED_BYTES = {"nf4": 0.5 + 4 / 64, "int8": 1.0}
@@ -43,10 +43,11 @@ def check_room(name: str, size: Size, precision: Precision) -> None:
     needed, free = size.bytes_in(precision), free_bytes(precision.device)
     if needed <= free:
         return
-    smallest = size.bytes_in(Precision(precision.device, "bfloat16", "nf4"))
+    half = half_dtype(precision.device)
+    smallest = size.bytes_in(Precision(precision.device, half, "nf4"))
     advice = "Free some memory, or choose a smaller model."
-    if smallest <= free:
-        advice = f"With --quantization nf4 --dtype bfloat16 it needs {smallest / 1e9:.1f} GB."
+    if smallest <= free and (precision.quantization == "nf4" or not precision.is_saved):
+        advice = f"With --quantization nf4 --dtype {half} it needs {smallest / 1e9:.1f} GB."
     place = "memory" if precision.device == "cpu" else "GPU memory"
     raise InputError(
         f"{name} needs about {needed / 1e9:.1f} GB of {place} in {precision}, "

@@ -33,17 +33,13 @@ class Vocabulary:
         # Runs of spaces are added tokens too, but they are text.
         self.control_ids = {token_id for token, token_id in added.items() if token.strip()}
         self.end_ids = [added[token] for token in self.family.end_tokens if token in added]
+        if self.family.is_decoder and not self.end_ids and self.tokenizer.eos_token in added:
+            self.end_ids = [added[self.tokenizer.eos_token]]
         self.filler_id: int | None = added.get(self.family.filler or self.tokenizer.unk_token)
-        self.mask_id: int = self.tokenizer.mask_token_id
-        if checkpoint.config.get("mask_token_id") is not None:
-            self.mask_id = checkpoint.config["mask_token_id"]
-        if self.mask_id is None:
-            raise InputError(
-                f"{checkpoint.name} has no mask token. Set mask_token_id in its config."
-            )
+        self.mask_id = self._find_mask(checkpoint)
         self._plain = self._without_control_tokens()
         self._word = self.encode("a")
-        before, after, closing = self.family.frame or self._chat_frame()
+        before, after, closing = self._frame(checkpoint.name)
         self._before, self._after = self._encode_markup(before), self._encode_markup(after)
         self.closing_ids = self._encode_markup(closing)
         # After "Answer:" a word starts with a space; after a chat header it does not.
@@ -80,21 +76,46 @@ class Vocabulary:
     def _encode_markup(self, text: str) -> list[int]:
         return self.tokenizer.encode(text, add_special_tokens=False)
 
-    def _chat_frame(self) -> tuple[str, str, str]:
-        if self.family.is_generic and not self.tokenizer.chat_template:
-            opening = self.tokenizer.cls_token or self.tokenizer.bos_token or ""
-            closing = self.tokenizer.sep_token or self.tokenizer.eos_token or ""
+    def _find_mask(self, checkpoint: Checkpoint) -> int:
+        config = checkpoint.config
+        named = config.get("mask_token_id"), self.tokenizer.mask_token_id, self.family.mask_id
+        mask_id = next((each for each in named if each is not None), None)
+        rows = config.get("embedding_size") if self.family.config_names else None
+        if type(mask_id) is not int or not 0 <= mask_id < (rows or config.get("vocab_size", 2**31)):
+            raise InputError(
+                f"{checkpoint.name} has no mask token among its embeddings. "
+                "Set mask_token_id in its config."
+            )
+        return mask_id
+
+    def _frame(self, name: str) -> tuple[str, str, str]:
+        """The text before the prompt, after it, and after the canvas."""
+        family, tokenizer = self.family, self.tokenizer
+        if tokenizer.chat_template and not family.ignores_chat_template:
+            return *self._chat_frame(name), family.frame[2] if family.frame else ""
+        if family.frame:
+            return family.frame
+        if family.is_generic:
+            opening = tokenizer.cls_token or tokenizer.bos_token or ""
+            closing = tokenizer.sep_token or tokenizer.eos_token or ""
             return f"{opening}Question:", "\nAnswer:", closing
-        if not self.tokenizer.chat_template:
-            return f"{self.tokenizer.bos_token or ''}Question:", "\nAnswer:", ""
-        text = self.tokenizer.apply_chat_template(
-            [{"role": "user", "content": _PLACEHOLDER}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=False,
-        )
-        before, _, after = text.partition(_PLACEHOLDER)
-        return before, after, ""
+        return f"{tokenizer.bos_token or ''}Question:", "\nAnswer:", ""
+
+    def _chat_frame(self, name: str) -> tuple[str, str]:
+        try:
+            before, after = self.tokenizer.apply_chat_template(
+                [{"role": "user", "content": _PLACEHOLDER}],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=False,
+                date_string="26 Jul 2024",  # or Llama 3.2 writes today's, and no seed repeats
+            ).split(_PLACEHOLDER)
+        except Exception as error:  # A template can raise anything.
+            raise InputError(
+                f"The chat template of {name} does not place one user's message. "
+                "Mend it or remove it."
+            ) from error
+        return before, after
 
     def _without_control_tokens(self) -> Tokenizer:
         spec = json.loads(self.tokenizer.backend_tokenizer.to_str())
