@@ -5,13 +5,14 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 from ...engine.common.datafiles import Columns, as_table
 from ...engine.common.errors import InputError
 from ...engine.common.tables import Table, cell_text, column_key
 from .qualtrics import from_qualtrics
-from .responses import Responses, Rows, columns_in, leave_out
+from .responses import Responses, Rows, columns_in, leave_out, rows_of
 
 # What `read_table` should look for in a header.
 PLATFORM_COLUMNS = ("HITId", "WorkerId", "lead_time", "instance_id", "StartDate", "ResponseId")
@@ -27,8 +28,17 @@ _POTATO_INPUTS = ("slider", "text_box", "select-one")  # These hold a value, and
 log = logging.getLogger(__name__)
 
 
-def from_platform(table: Table, named: Columns) -> Responses:
-    """Any other table comes back as it is."""
+def read_responses(source: Path | str, table: Table, named: Columns) -> Responses:
+    """A table that no platform exported comes back as it is."""
+    try:
+        return _from_platform(table, named)
+    except InputError as error:
+        if str(error).startswith(str(source)):
+            raise
+        raise InputError(f"{source}: {error}") from error
+
+
+def _from_platform(table: Table, named: Columns) -> Responses:
     keys = set(map(column_key, table.header))
     has_parts = any(":::" in name or "." in name for name in table.header)
     convert: Callable[[Rows], Responses]
@@ -46,8 +56,7 @@ def from_platform(table: Table, named: Columns) -> Responses:
         convert = _from_potato
     else:
         return Responses(table)
-    rows = [(n, dict(zip(table.header, cells, strict=True))) for n, cells in table.rows]
-    if not rows:
+    if not (rows := rows_of(table)):
         raise InputError("it has a header but no scores. Export it again once someone has rated.")
     found = convert(rows)
     log.info("Read this as an export of %s.", found.platform)

@@ -9,7 +9,7 @@ from ...engine.common.column_names import columns_for, listing, matching, select
 from ...engine.common.datafiles import Columns, as_table
 from ...engine.common.errors import InputError
 from ...engine.common.tables import Table, column_key
-from .responses import Responses, Rows, leave_out
+from .responses import Responses, Rows, leave_out, rows_of
 
 _OWN = re.compile(
     r"(start|end|recorded)date|status|ipaddress|progress|durationinseconds|finished|response(id|set)"
@@ -30,7 +30,7 @@ def from_qualtrics(table: Table, named: Columns) -> Responses:
     header = table.header
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(f"two columns are named {twice[0][:30]!r}. Rename or remove one.")
-    rows = [(n, dict(zip(header, cells, strict=True))) for n, cells in table.rows]
+    rows = rows_of(table)
     started, status = matching(header, "StartDate")[0], next(iter(matching(header, "Status")), "")
     # Under the names come the questions' wording and Qualtrics's own ids. Neither has a date.
     wording = rows[0][1] if rows and not re.search(r"\d", rows[0][1][started]) else {}

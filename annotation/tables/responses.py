@@ -22,6 +22,10 @@ class Responses:
     answers: Sequence[str] = ()
 
 
+def rows_of(table: Table) -> Rows:
+    return [(number, dict(zip(table.header, cells, strict=True))) for number, cells in table.rows]
+
+
 def columns_in(rows: Rows) -> list[str]:
     return list(dict.fromkeys(column for _, row in rows for column in row))
 

@@ -17,7 +17,7 @@ from ..agreement.alpha import Metric
 from ..agreement.figures import WINNER, Scores, numbered
 from .cell_values import decimal_marks, is_error, is_missing, is_number, name_key, plain, to_number
 from .columns import ROLES, Layout, find_columns, is_summary
-from .platforms import PLATFORM_COLUMNS, from_platform
+from .platforms import PLATFORM_COLUMNS, read_responses
 
 MAX_SCORES = 2_000_000
 
@@ -80,11 +80,11 @@ def frame_scores(
 
 def _table_scores(path: Path | str, table: Table, metric: Metric, named: Columns) -> list[Scores]:
     names = {role: _Names() for role in _Entry._fields[4:]}
+    found = read_responses(path, table, named)
     try:
-        found = from_platform(table, named)
         table, columns = found.table, find_columns(found, named)
     except InputError as error:
-        raise InputError(f"{path}: {str(error).removeprefix(f'{path}, ')}") from error
+        raise InputError(f"{path}: {error}") from error
     try:
         entries = list(_entries(table, columns, names, metric))
         if columns.spread:

@@ -5,8 +5,9 @@ from argparse import Namespace
 from functools import partial
 from pathlib import Path
 
-from graftlab.commands.options import Commands, add_command
+from graftlab.commands.options import Commands, add_columns, add_command
 from graftlab.commands.study.shared import add_action, open_store
+from graftlab.engine.common.datafiles import FILE_KINDS
 
 log = logging.getLogger(__name__)
 
@@ -20,8 +21,9 @@ def register(actions: Commands) -> None:
         "--judges", action="store_true", help="put judges' preferences in preferences.jsonl too"
     )
     import_ = add_command(actions, "import", run_import, "read an exported study back in")
-    import_.add_argument("folder", type=Path, metavar="DIR")
+    import_.add_argument("folder", type=Path, metavar="DIR", help="an export, or a zip of it")
     import_.add_argument("--name", help="a new name for the study")
+    _add_import_ratings(actions)
     backup = add_command(actions, "backup", run_backup, "copy the database, rounds and adapters")
     backup.add_argument("file", nargs="?", type=Path, help="default: a new file in HOME/backups")
     summary = "put a backup back, keeping a copy of the present"
@@ -31,15 +33,43 @@ def register(actions: Commands) -> None:
     move.add_argument("--to", choices=["postgresql", "sqlite"], default="postgresql")
 
 
+def _add_import_ratings(actions: Commands) -> None:
+    summary = "add ratings that were made elsewhere to a study"
+    parser = add_action(actions, "import-ratings", run_import_ratings, summary)
+    parser.add_argument(
+        "file",
+        type=Path,
+        metavar="FILE",
+        help=f"a table in {FILE_KINDS}, or an export of MTurk, Label Studio, Potato or Qualtrics",
+    )
+    add_columns(
+        parser,
+        (),
+        "where the file has its own names for columns. NAME is rater, item, system, system_a, "
+        "system_b, choice, or a criterion's key, alone or after a_ or b_",
+    )
+    parser.add_argument(
+        "--tasks",
+        type=Path,
+        metavar="FILE",
+        help="what the platform was given, where its export has only the tasks' ids",
+    )
+    parser.add_argument("--scripted", action="store_true", help="these raters are not people")
+    parser.add_argument("--dry-run", action="store_true", help="check the file and store nothing")
+
+
 def run_export(arguments: Namespace) -> None:
-    from graftlab.annotation.exports.exporting import export_study, staged
+    from graftlab.annotation.exports.exporting import export_study
     from graftlab.annotation.feedback.preferences import export_preferences
 
-    with open_store(arguments) as store, staged(arguments.output) as folder:
-        study = export_study(store, arguments.name, folder, arguments.format)
-        pairs = export_preferences(store, study.name, folder, arguments.judges)
+    def add_preferences(folder: Path) -> None:
+        pairs = export_preferences(store, arguments.name, folder, arguments.judges)
+        log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
+
+    with open_store(arguments) as store:
+        target = arguments.name, arguments.output, arguments.format
+        study = export_study(store, *target, add_preferences)
     print(arguments.output)
-    log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
     if not study.unblinded_at:
         log.info("The study is blind, so systems are codes, with no settings or seeds.")
 
@@ -50,6 +80,14 @@ def run_import(arguments: Namespace) -> None:
     with open_store(arguments, create=True) as store:
         print(import_study(store, arguments.folder, arguments.name))
     log.info("An export holds no links. Use `graftlab study invite --rater rater-1 --renew`.")
+
+
+def run_import_ratings(arguments: Namespace) -> None:
+    from graftlab.annotation.tables.rating_import import import_ratings
+
+    options = {name: getattr(arguments, name) for name in ("tasks", "scripted", "dry_run")}
+    with open_store(arguments) as store:
+        print(import_ratings(store, arguments.name, arguments.file, arguments.columns, **options))
 
 
 def run_backup(arguments: Namespace) -> None:
