@@ -26,7 +26,7 @@ def people_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
 
     In a prioritised study, PEOPLE is the random sample alone. Scripted raters follow, apart.
     """
-    panels = {}
+    panels: dict[str, list[RatingRecord]] = {}
     kinds: dict[RaterKind, str] = {"person": PEOPLE, "scripted": SCRIPTED}
     for kind, who in kinds.items():
         now = counted(records, kind)

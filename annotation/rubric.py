@@ -55,7 +55,10 @@ class Criterion:
         if self.labels:
             return list(enumerate(self.labels, self.least))
         steps = (step.strip().partition(" ") for step in self.guide.split("·"))
-        return [(int(score), words) for score, _, words in steps if score.isdecimal()]
+        found = {int(score): words for score, _, words in steps if score.isdecimal()}
+        if not found or (min(found), max(found)) != (0, self.points):  # a guide in free words
+            found = _plain_steps(self.points)
+        return sorted(found.items())
 
 
 @dataclass(frozen=True)
@@ -322,14 +325,19 @@ def _criterion(section: Section, key: str, row: dict[str, Any]) -> Criterion:
     if section == "criteria":
         fields["dimension"] = row.get("dimension", key)
     if points := row.get("points"):
-        half = f" · {(points + 1) // 2} about half" if points > 1 else ""
-        return Criterion(key, points=points, **{"guide": f"0 none{half} · {points} full"} | fields)
+        guide = " · ".join(f"{score} {words}" for score, words in _plain_steps(points).items())
+        fields.setdefault("guide", guide)
+        return Criterion(key, points=points, **fields)
     labels = row.get("labels", ["worst", "best"])
     steps = row.get("scale", len(labels))
     if len(labels) < steps:  # only the ends are named
         labels = [labels[0], *[""] * (steps - 2), labels[1]]
     fields["guide"] = " · ".join(f"{n} {label}" for n, label in enumerate(labels, 1) if label)
     return Criterion(key, points=steps, least=1, kind="likert", labels=tuple(labels), **fields)
+
+
+def _plain_steps(points: int) -> dict[int, str]:
+    return {0: "none", (points + 1) // 2: "about half"} | {points: "full"}
 
 
 def _built_in(name: str) -> Rubric:

@@ -1,8 +1,8 @@
 """What a system is, as plain values that a study can store. `systems.py` opens one."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -12,6 +12,7 @@ from .common.errors import InputError
 from .model.adapter_names import AdapterName, describe_adapter, find_adapter
 from .model.families import DEFAULT_MODEL
 
+ENGINE_OPTIONS = ("model", "quantization", "dtype")
 _PRECISION = re.compile(r"(?:(?P<quantization>\w+) \()?(?P<dtype>\w+)\)?")
 
 
@@ -54,8 +55,8 @@ class EngineSpec:
 class LocalSpec:
     """A backbone with an adapter, and its preset with `settings` changed.
 
-    `seed_offset` is added to each item's seed. A recipe leaves out the model, which all the
-    systems of a study share.
+    `seed_offset` is added to each item's seed. The systems of a study share its backbone, and
+    their recipes leave it out, unless they have an `engine` of their own.
     """
 
     name: str
@@ -63,10 +64,17 @@ class LocalSpec:
     settings: Mapping[str, Any] = field(default_factory=dict)
     seed_offset: int = 0
     model: str = DEFAULT_MODEL
+    engine: EngineSpec | None = None
+    seeds: int = 1
 
     @property
     def options(self) -> dict[str, Any]:
-        return {**self.settings, "adapter": self.adapter}
+        own = (
+            {key: value for key, value in asdict(self.engine).items() if value}
+            if self.engine
+            else {}
+        )
+        return {**self.settings, **own, "adapter": self.adapter}
 
     @property
     def adapter_name(self) -> AdapterName:
@@ -80,6 +88,7 @@ class ChatSpec:
     name: str
     options: Mapping[str, Any]
     seed_offset: int = 0
+    seeds: int = 1
 
 
 SystemSpec = LocalSpec | ChatSpec
@@ -95,7 +104,20 @@ def from_recipe(name: str, recipe: Mapping[str, Any]) -> SystemSpec:
     options = dict(recipe["options"])
     if "chat" in options:
         return ChatSpec(name, options, recipe["seed_offset"])
-    return LocalSpec(name, options.pop("adapter", ""), options, recipe["seed_offset"])
+    own = {key: options.pop(key) for key in ENGINE_OPTIONS if key in options}
+    model, engine = own.get("model", DEFAULT_MODEL), EngineSpec(**own) if own else None
+    adapter = options.pop("adapter", "")
+    return LocalSpec(name, adapter, options, recipe["seed_offset"], model, engine)
+
+
+def by_backbone(systems: Iterable[SystemSpec]) -> list[list[SystemSpec]]:
+    """In groups that need one backbone in memory. Chat models go with the study's own."""
+    groups: dict[EngineSpec | None, list[SystemSpec]] = {}
+    for system in systems:
+        groups.setdefault(system.engine if isinstance(system, LocalSpec) else None, []).append(
+            system
+        )
+    return list(groups.values())
 
 
 def describe_system(provenance: Mapping[str, Any]) -> str:

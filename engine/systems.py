@@ -1,9 +1,9 @@
 """Open a system, and have it answer items. Only opening a local one loads torch."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +13,7 @@ from .canvas.generation import Generation
 from .canvas.items import Item
 from .model.adapter_names import choose_adapter
 from .model.families import DEFAULT_MODEL
+from .remote.budget import Budget
 from .remote.chat import ChatSystem
 from .system_specs import ChatSpec, EngineSpec, OpenedSystem, Opener, SystemSpec, checked_requests
 
@@ -31,16 +32,33 @@ def load_engine(spec: EngineSpec) -> "Engine":
     return Engine.load(spec.model or DEFAULT_MODEL, spec.quantization, spec.dtype)
 
 
-def opener(load: Callable[[], "Engine"], home: Path | None) -> Opener:
-    """The engine loads on first use, so chat systems never need one. `home` keeps their replies."""
-    engine = cache(load)
+def opener(load: Callable[[], "Engine"], home: Path | None, budget: Budget | None = None) -> Opener:
+    """The engine loads on first use, so chat systems never need one. `home` keeps their replies.
+
+    `load` is for systems with no engine of their own. One engine is kept at a time, so drop the
+    systems of one backbone before opening those of the next.
+    """
+    loaded: dict[EngineSpec | None, Engine] = {}
 
     def open_system(spec: SystemSpec) -> OpenedSystem:
         if isinstance(spec, ChatSpec):
-            return ChatSystem.from_options(spec.options, home)
-        return engine().system(spec.name, spec.adapter, **spec.settings)
+            return ChatSystem.from_options(spec.options, home, budget)
+        if spec.engine not in loaded:
+            if loaded:
+                loaded.clear()
+                _give_back_memory()
+            loaded[spec.engine] = load_engine(spec.engine) if spec.engine else load()
+        return loaded[spec.engine].system(spec.name, spec.adapter, **spec.settings)
 
     return open_system
+
+
+def _give_back_memory() -> None:
+    """The next backbone's precision is chosen by the memory that is free."""
+    import torch
+
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def load_system(

@@ -5,6 +5,7 @@ nothing to each other, so rows are matched by what they are.
 """
 
 from collections import defaultdict
+from collections.abc import Container
 from datetime import UTC, datetime
 from itertools import count
 from typing import Any
@@ -18,25 +19,27 @@ from ..storage.rows import (
     TABLES,
     RowValues,
     Tables,
+    count_rows,
     insert_rows,
     insert_study,
     references_of,
     select_rows,
     study_rows,
 )
-from ..storage.schema import Assignment, Pair, Rater, SavedItem, Study
+from ..storage.schema import Assignment, Pair, Rater, SavedItem, Study, StudyItem
 from ..storage.store import Store
+from ..study.design.pairing import pair_up
 from ..study.lifecycle import all_studies, log_event, study_names
 from ..study.pair_queue import recount
 
 # The columns that make two rows the same thing, once their references agree.
 _IDENTITY = {
-    "system": ("code",),
-    "item": ("role", "key"),
-    "output": ("item_id", "system_id", "text"),
+    "system": ("name",),
+    "item": ("role", "prompt", "canvas"),
+    "output": ("item_id", "system_id", "draw", "text"),
     "pair": ("first_id", "second_id"),
     "rater": ("key",),
-    "assignment": ("rater_id", "item_id"),
+    "assignment": ("rater_id", "pair_id"),
     "judgement": ("rater_id", "item_id", "output_id", "run"),
     "event": ("created_at", "kind", "subject"),
 }
@@ -48,16 +51,32 @@ _SETTINGS: dict[str, dict[str, tuple[EventKind, ...]]] = {
         "consent": ("set_consent", "removed_consent"),
         "completion_code": ("set_code", "removed_code"),
         "pairs_per_rater": ("set_pairs_per_rater",),
+        "screen_out_code": ("set_screen_out_code", "removed_screen_out_code"),
+        "archived_at": ("archived", "unarchived"),
+        "name": ("renamed",),
+        "generation_stopped": ("stopped_generating", "resumed_generating"),
     },
-    "rater": {"token_hash": ("renewed_link", "revoked_link"), "excluded": ("excluded", "included")},
+    "rater": {
+        "token_hash": ("renewed_link", "revoked_link"),
+        "excluded": ("excluded", "included", "screened_out"),
+        "kind": ("marked_scripted",),
+    },
 }
 # What is set once, in whichever copy.
 _FILLED_IN = {
     "study": ("unblinded_at",),
     "system": ("provenance",),
-    "rater": ("started_at", "consented_at", "excluded_at_unblinding"),
+    "rater": (
+        "started_at",
+        "consented_at",
+        "excluded_at_unblinding",
+        "admitted_at",
+        "screened_out",
+    ),
     "assignment": ("conflict",),
 }
+# What only ever rises.
+_RISING = {"study": ("raters_per_pair", "pairs_per_item"), "pair": ("extra_raters", "dropped")}
 # In a rater's details: the keys that other copies gave the same participant.
 _OTHER_KEYS = "other_keys"
 
@@ -76,10 +95,7 @@ def _merge_study(session: Session, theirs: Tables) -> int:
     same = select(Study).where(Study.key == row["key"], Study.created_at == row["created_at"])
     if study := session.exec(same).first():
         return _Merger(session, study, theirs).run()
-    taken, name = study_names(session), row["name"]
-    row["name"] = next(
-        x for n in count(1) if (x := f"{name} ({n})" if n > 1 else name) not in taken
-    )
+    row["name"] = _free_name(row["name"], study_names(session))
     insert_study(session, theirs)
     return 0
 
@@ -91,7 +107,9 @@ class _Merger:
         # By table: our id for each of theirs.
         self.ids: dict[str, dict[int, int]] = defaultdict(dict)
         self.erased: set[int] = set()
-        self.generated = {pair["item_id"] for pair in self.ours["pair"]}
+        self.answered = {(output["item_id"], output["system_id"]) for output in self.ours["output"]}
+        self.met = {(row["rater_id"], row["item_id"]) for row in self.ours["assignment"]}
+        self.codes: dict[str, str] = {}
         self.prioritised = any(pair["sample"] != "random" for pair in self.ours["pair"])
         self.labels: dict[str, str] = {}
         self.twins: dict[int, RowValues] = {}
@@ -102,6 +120,9 @@ class _Merger:
             self._merge_table(table)
         if added := self._merge_ratings():
             log_event(self.session, self.study, "merged", added)
+        in_study = StudyItem.study_id == self.study.id, StudyItem.role == "study"
+        self.study.item_count = count_rows(self.session, StudyItem, *in_study)
+        pair_up(self.session, self.study)  # each copy may have had some of an item's outputs
         recount(self.session, self.study, col(Pair.study_id) == self.study.id)
         return sum(
             row["state"] == "rated"
@@ -125,12 +146,29 @@ class _Merger:
             twin = twins.pop(0) if twins else None
             if table == "rater":
                 self._place_rater(row)
-            elif table == "assignment" and twin:
+            elif table == "assignment":
                 self._place_assignment(row, twin)
+            elif table == "system":
+                self._place_system(row, twin)
             elif twin:
                 self._join(table, row, twin)
-            elif table != "output" or row["item_id"] not in self.generated:
+            elif table == "item":
+                self._place_item(row)
+            elif table == "pair":
+                codes = [self.codes.get(code, code) for code in row["matchup"].split("-")]
+                self._add(table, row | {"matchup": "-".join(codes)})
+            elif table != "output" or (row["item_id"], row["system_id"]) not in self.answered:
                 self._add(table, row)
+
+    def _place_system(self, row: RowValues, twin: RowValues | None) -> None:
+        """Each copy may have been given a system, under the same code."""
+        if twin:
+            self._join("system", row, twin)
+        else:
+            known = len(self.ours["system"])
+            twin = row | {"code": f"S{known + 1}", "position": known}
+            self.ours["system"].append(twin | {"id": self._add("system", twin)})
+        self.codes[row["code"]] = twin["code"]
 
     def _place_rater(self, row: RowValues) -> None:
         raters, participant = self.ours["rater"], (row["participant"] or "").lower()
@@ -157,9 +195,17 @@ class _Merger:
         if (here := twin["label"] if twin else label) != row["label"]:
             self.labels[row["label"]] = here
 
-    def _place_assignment(self, row: RowValues, twin: RowValues) -> None:
-        """Each server may have given the rater this item, as another pair or on other sides."""
-        if row["key"] == twin["key"]:
+    def _place_item(self, row: RowValues) -> None:
+        """Each copy may have been given an item, under the same id."""
+        taken = {item["key"] for item in self.ours["item"] if item["role"] == row["role"]}
+        self._add("item", row | {"key": _free_name(row["key"], taken)})
+
+    def _place_assignment(self, row: RowValues, twin: RowValues | None) -> None:
+        """Each server may have given the rater this pair on other sides, or another of its item."""
+        if not twin:
+            if row["state"] == "rated" or (row["rater_id"], row["item_id"]) not in self.met:
+                self._add("assignment", row)
+        elif row["key"] == twin["key"]:
             self._join("assignment", row, twin)
             self.twins[row["id"]] = twin
         elif row["state"] == "rated" and twin["state"] != "rated":
@@ -176,14 +222,17 @@ class _Merger:
                 continue
             if twin := self.twins.get(row["assignment_id"]):
                 stale = id_ in latest and row["created_at"] <= latest[id_]
-                rated_there, rated_here = bool(row["choice"]), twin["state"] == "rated"
+                rated_there, rated_here = _is_rating(row), twin["state"] == "rated"
                 if stale if rated_there == rated_here else rated_here:
                     continue
                 latest[id_] = row["created_at"]
-                twin["state"] = "rated" if row["choice"] else "skipped"
+                twin["state"] = "rated" if rated_there else "skipped"
                 twin["revision"] = row["revision"] = twin["revision"] + 1
                 twin["conflict"] = assignments[row["assignment_id"]]["conflict"]
                 twin["draft"] = None
+                twin["version"] = 1 + max(
+                    twin["version"], assignments[row["assignment_id"]]["version"]
+                )
                 self._update("assignment", id_, twin)
             rows.append(row | {"assignment_id": id_})
         insert_rows(self.session, TABLES["rating"], rows)
@@ -191,15 +240,18 @@ class _Merger:
 
     def _join(self, table: str, row: RowValues, twin: RowValues) -> None:
         self.ids[table][row["id"]] = twin["id"]
-        columns = [column for column in _FILLED_IN.get(table, ()) if twin[column] is None]
+        columns = [column for column in _FILLED_IN.get(table, ()) if not twin[column]]
+        columns += [c for c in _RISING.get(table, ()) if (row[c] or 0) > (twin[c] or 0)]
         for column, kinds in _SETTINGS.get(table, {}).items():
             if _last_event(self.theirs, kinds, row) > _last_event(self.ours, kinds, twin):
                 columns.append(column)
         if table == "study" and (row["unblinded_at"] or twin["unblinded_at"]):  # it never reopens
             row = row | {"closed_at": (twin if twin["unblinded_at"] else row)["closed_at"]}
             columns.append("closed_at")
+        if table == "study" and row["name"] in study_names(self.session):
+            row = row | {"name": twin["name"]}
         if table == "pair":
-            columns += ["held"] if twin["held"] else []
+            columns += ["held"] if twin["held"] and not twin["dropped"] else []
             columns += [] if self.prioritised else ["sample"]
         if changes := {column: row[column] for column in columns if row[column] != twin[column]}:
             self._update(table, twin["id"], changes)
@@ -215,6 +267,15 @@ class _Merger:
 
 def _identity(table: str, row: RowValues) -> tuple[Any, ...]:
     return tuple(row[column] for column in _IDENTITY[table])
+
+
+def _free_name(name: str, taken: Container[str]) -> str:
+    return next(x for n in count(1) if (x := f"{name} ({n})" if n > 1 else name) not in taken)
+
+
+def _is_rating(row: RowValues) -> bool:
+    """As against a skip."""
+    return bool(row["choice"] or row["first_scores"] or row["aspects"])
 
 
 def _last_event(tables: Tables, kinds: tuple[EventKind, ...], about: RowValues) -> datetime:

@@ -10,7 +10,7 @@ from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import BUILT_IN_NAMES, NONE, STARTER, implied_model, starters_for
 from ...engine.model.sampler import Sampler, read_value
 from ...engine.system_specs import LocalSpec, SystemSpec, to_recipe
-from ..study.planning import check_name
+from ..study.lifecycle import check_name
 from ..study.system_notation import local_systems, parse_system, with_adapters
 from .config import OF_ITEMS, ExperimentConfig, Value
 

@@ -71,7 +71,8 @@ class OutputCache:
                     own = {"seconds": seconds, "token_ids": answer.token_ids}
                     self._put(keys[request], answer.to_json() | own)
                 bar.update(len(chunk))
-        return CachedSystem(described, {request: self._get(key) for request, key in keys.items()})
+        records = {request: self._get(key) for request, key in keys.items()}
+        return CachedSystem(generator.provenance(), records)  # with what a server refused
 
     def once(self, key: str, work: Callable[[], Any]) -> Any:
         if self._get(key) is None:

@@ -18,14 +18,13 @@ from tqdm import tqdm
 from ...engine.common.errors import InputError
 from ...engine.remote.budget import Budget, Tokens
 from ...engine.remote.client import Client, Outcome
+from ...engine.remote.endpoint import Endpoint
 from ...engine.remote.reply_cache import CACHE_FILE
-from ...engine.remote.transport import Endpoint
-from ..rubric import OVERALL_SCORE, scored_as
+from ..rubric import OVERALL_SCORE
 from ..storage.schema import Judgement, Output, Pair, Rater, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
-from ..study.lifecycle import find_study, log_event
-from ..study.planning import MAX_NAME, check_name
+from ..study.lifecycle import MAX_NAME, check_name, find_study, log_event, study_rubric
 from . import prompts
 from .judgelm import judgelm_question
 
@@ -98,6 +97,8 @@ def judge_study(
     """Score what the judge has not yet scored. The budget covers its earlier runs here too."""
     with store.read() as session:
         study = find_study(session, name)
+    if judge.format == "judgelm" and not study_rubric(study).by_level:
+        log.warning("JudgeLM gives one score by its own standards, and does not read your rubric.")
     account = f"{study.created_at.isoformat()} {judge.name.casefold()}"
     budget = replace(budget or Budget(), account=account)
     with (
@@ -166,8 +167,8 @@ def _questions(
     if judge.format == "judgelm":
         return {output.id: judgelm_question(item, output) for output in outputs}
     questions: dict[int | None, prompts.Question] = {}
-    if scored_as(study.kind, item.canvas) == ("L2", None):
-        questions[None] = prompts.conflict_question(item)
+    if (sheet := study_rubric(study).sheet_for(item.canvas)).conflict:
+        questions[None] = prompts.conflict_question(item, sheet)
     for output in outputs:
         questions[output.id] = prompts.output_question(study, item, output, overall)
     return questions
@@ -177,7 +178,7 @@ def _outputs(session: Session, study: Study) -> list[tuple[Output, bool]]:
     """Each output of a study pair, and whether any pair of it is free to be seen."""
     pairs = select(Pair.first_id, Pair.second_id, Pair.held).where(Pair.study_id == study.id)
     free: dict[int, bool] = {}
-    for *both, held in session.exec(pairs.where(Pair.matchup != "")):
+    for *both, held in session.exec(pairs.where(Pair.matchup != "", ~col(Pair.dropped))):
         free |= {output: free.get(output, False) or not held for output in both}
     outputs = select(Output).join(StudyItem).where(StudyItem.study_id == study.id)
     ordered = session.exec(outputs.order_by(col(Output.item_id), col(Output.text)))
@@ -215,6 +216,9 @@ def _save(session: Session, study: Study, judge: Judge, task: _Task, outcome: Ou
         session.add(rater)
         session.flush()
         log_event(session, study, "added_judge", judge.name)
+    if outcome.changes:
+        details = rater.details or {}
+        rater.details = details | {"changes": {**details.get("changes", {}), **outcome.changes}}
     which: dict[str, Any] = {"rater_id": rater.id, "item_id": item.id}
     which |= {"output_id": task.output_id, "run": task.run}
     session.execute(delete(Judgement).filter_by(**which))  # one that was missing

@@ -8,7 +8,7 @@ import re
 from functools import partial
 
 from ...engine.canvas.notation import Anchor, Canvas, Gap, parse_canvas
-from ...engine.remote.transport import Query
+from ...engine.remote.endpoint import Query
 from ..rubric import OVERALL_SCORE, check_overall
 from ..storage.schema import Output, StudyItem
 from .prompts import Question, Scored, constraints, inert

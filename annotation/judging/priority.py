@@ -37,6 +37,8 @@ def prioritize(store: Store, name: str | None, most: int | None = None) -> Sampl
         study = find_study(session, name)
         if study.closed_at:
             raise InputError(f"{study.name} is closed, so no pair can go to people. Reopen it.")
+        if study.design == "single":
+            raise InputError(f"{study.name} rates one output at a time, so it has no close pairs.")
         records = study_records(session, study)
         if any(pair.sample != "random" for pair in records.pairs):
             raise InputError(f"{study.name} is already prioritised, and a sample is drawn once.")
@@ -50,6 +52,7 @@ def prioritize(store: Store, name: str | None, most: int | None = None) -> Sampl
             col(Pair.item_id).not_in(select(Assignment.item_id)),
             Pair.study_id == study.id,
             Pair.matchup != "",
+            ~col(Pair.dropped),
         )
         item_of = dict(session.exec(pairs).all())
         items = sorted(set(item_of.values()))

@@ -3,24 +3,24 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
 from ...engine.canvas.markers import MARKER, MARKERS
 from ...engine.canvas.notation import Canvas, Fixed, parse_canvas
 from ...engine.remote.chat_prompt import percent_before
-from ...engine.remote.transport import Query
-from .. import rubric
-from ..rubric import META_COMMENTARY, OVERALL_SCORE, Criterion
+from ...engine.remote.endpoint import Query
+from ..rubric import OVERALL_SCORE, Criterion, Sheet
 from ..storage.schema import Output, Study, StudyItem
+from ..study.lifecycle import study_rubric
 
 # Raised whenever a prompt changes, so that no judge mixes two versions.
 PROMPT_VERSION = 1
 
 _TEMPERATURE = 1.0  # the only one that GPT-5 takes
 _MAX_TOKENS = 400
+_TOKENS_A_FIELD = 25
 _FENCED = re.compile(r"\s*```(?:json)?(.*)```\s*", re.DOTALL | re.IGNORECASE)
 # A self-hosted server would read these as the end of the user's turn.
 _CONTROL = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INST\])")
@@ -36,6 +36,9 @@ _OUTPUT_TASK = (
     "With no such mark, the place is unknown: look for it yourself. Give no credit for a "
     "required text, style or move that the output does not hold, and none for length."
 )
+_PLAIN_TASK = (
+    'You rate one answer, "output", which was written for "prompt". Give no credit for length.'
+)
 _CONFLICT_TASK = (
     'An answer to "prompt" must take on the style in "constraints" part of the way through. '
     "You see no answer. Rate how far that style conflicts with the prompt and with any opening."
@@ -46,13 +49,7 @@ _OVERALL = Criterion(
     10,
     "The answer meets its constraints, reads as one text and does what the prompt asks.",
     "1 fails at all of these · 5 about half · 10 flawless",
-)
-_META = Criterion(
-    META_COMMENTARY,
-    "Meta-commentary",
-    1,
-    "The text talks about the style or the instruction.",
-    "0 no · 1 yes",
+    least=1,
 )
 
 Scored = tuple[dict[str, Any], str]  # the scores, and the judge's comment
@@ -69,27 +66,34 @@ class Question:
 def output_question(
     study: Study, item: StudyItem, output: Output, overall: bool = False
 ) -> Question:
-    """By the rubric where a person would use it. Otherwise, or with `overall`, from 1 to 10."""
-    material = {**_task(item), "output": _marked(output)}
+    """By the study's rubric. With no criteria for the item, or `overall`, from 1 to 10."""
+    rubric, canvas = study_rubric(study), parse_canvas(item.canvas)
+    sheet = rubric.sheet_for(item.canvas)
+    task, material = _OUTPUT_TASK, {**_task(item), "output": _marked(output)}
+    if not (canvas.anchors or rubric.by_level):
+        task = _PLAIN_TASK
+        del material["constraints"]
     # People see a literal highlighted where it is whole, and a model is poor at such a check.
-    literals = [a.text.strip() for a in parse_canvas(item.canvas).anchors if not a.hidden]
+    literals = [anchor.text.strip() for anchor in canvas.anchors if not anchor.hidden]
     if absent := [literal for literal in literals if literal not in output.text]:
         material["not_in_the_output_word_for_word"] = absent
-    notes = [f"The study's instructions: {study.instructions}"] if study.instructions else []
-    if overall or not (scale := rubric.scored_as(study.kind, item.canvas)):
-        return _question(_OUTPUT_TASK, [_OVERALL], notes, material, rubric.check_overall)
-    fields = [*rubric.criteria(*scale), *([_META] if scale[0] == "L2" else [])]
-    rules = [f"If {r.when} is {r.equals}, {r.zeroes} is 0." for r in rubric.zero_rules(*scale)]
-    check = partial(rubric.check_scores, *scale)
-    return _question(_OUTPUT_TASK, fields, rules + notes, material, check)
+    if overall or not sheet.criteria:
+        whole = _OVERALL
+        if not rubric.by_level:
+            whole = _on_its_own(whole, rubric.question or "Which answer is better overall?")
+        sheet = replace(sheet, criteria=(whole,), rules=())
+    aspects = [] if study.design == "single" else [_on_its_own(a) for a in sheet.aspects]
+    notes = [f"If {r.when} is {r.equals}, {r.zeroes} is 0." for r in sheet.rules]
+    notes += [f"The study's instructions: {study.instructions}"] if study.instructions else []
+    sheet = replace(sheet, questions=(*sheet.questions, *aspects))
+    return _question(task, sheet.criteria + sheet.questions, notes, material, sheet.check_scores)
 
 
-def conflict_question(item: StudyItem) -> Question:
+def conflict_question(item: StudyItem, sheet: Sheet) -> Question:
     material, front = _task(item), (item.extra or {}).get("reference_front")
     if isinstance(front, str):
         material["opening"] = front
-    fields = rubric.conflict_criteria()
-    return _question(_CONFLICT_TASK, fields, [], material, rubric.check_conflict)
+    return _question(_CONFLICT_TASK, sheet.conflict, [], material, sheet.check_conflict)
 
 
 def constraints(canvas: Canvas) -> list[str]:
@@ -101,6 +105,13 @@ def constraints(canvas: Canvas) -> list[str]:
 
 def inert(text: str) -> str:
     return _CONTROL.sub(lambda match: "‹" if match[0] == "<" else "(", text)
+
+
+def _on_its_own(choice: Criterion, asked: str = "") -> Criterion:
+    """People choose between two outputs. A judge sees one, so it scores, and the scores compare."""
+    asked = asked or choice.description or choice.name
+    description = f'People compare two answers on this: "{asked}" Score this one alone.'
+    return replace(choice, description=description, guide="1 would lose to any · 10 would beat any")
 
 
 def _task(item: StudyItem) -> dict[str, Any]:
@@ -124,9 +135,10 @@ def _question(
     material: dict[str, Any],
     check: Callable[[Any], dict[str, Any]],
 ) -> Question:
-    ranges = {f.key: (int(f is _OVERALL), f.points) for f in fields}
+    ranges = {f.key: (f.least, f.points) for f in fields}
     lines = [
         f"{f.key}, {f.name}, {ranges[f.key][0]} to {f.points}: {f.description} ({f.guide})"
+        + (f" Example: {f.example}" if f.example else "")
         for f in fields
     ]
     reply = (
@@ -155,4 +167,5 @@ def _question(
 
     system = "\n\n".join([task, _MATERIAL, "\n".join(lines), *notes, reply])
     prompt = inert(json.dumps(material, ensure_ascii=False, indent=1))
-    return Question(Query(prompt, system, _MAX_TOKENS, _TEMPERATURE, schema=schema), read)
+    tokens = max(_MAX_TOKENS, _TOKENS_A_FIELD * len(fields))
+    return Question(Query(prompt, system, tokens, _TEMPERATURE, schema=schema), read)

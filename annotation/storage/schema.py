@@ -72,6 +72,7 @@ class Study(Stored, table=True):
     design: Design = Field(default="all-pairs", sa_type=String)
     pairs_per_item: int | None = None  # in the sampled design
     meetings: int | None = None
+    candidates: int = 1  # the answers of each of two systems, of which the least alike are kept
     practice_pass: int = 0
     check_pass: int = 0
     sampling: dict[str, Any] | None = _json()  # how its items were drawn from more
@@ -136,7 +137,7 @@ class Pair(Stored, table=True):
     """`wanted` counts the raters it still needs. `matchup` joins its systems' codes.
 
     In the single design it holds one output, as both first and second. `extra_raters` come from
-    adjudication. A dropped pair stays held.
+    adjudication. A dropped pair is never rated: it was held, or its outputs are too alike.
     """
 
     __table_args__ = (

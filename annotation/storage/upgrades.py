@@ -14,7 +14,7 @@ ADDED_IN_4: dict[str, dict[str, Any]] = {
     "study": {
         **{"rubric": "", "design": "all-pairs", "pairs_per_item": None, "meetings": 1},
         **{"practice_pass": 0, "check_pass": 0, "sampling": None, "screen_out_code": None},
-        **{"archived_at": None, "generation_stopped": False},
+        **{"archived_at": None, "generation_stopped": False, "candidates": 1},
     },
     "system": {"seeds": 1},
     "item": {"expected": None},

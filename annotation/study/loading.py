@@ -80,7 +80,7 @@ def study_records(session: Session, study: Study) -> StudyRecords:
         pairs_per_item=study.pairs_per_item,
         meetings=study.meetings,
         seeds={label: seeds[id_] for id_, label in systems.items()},
-        item_fields={key: extra or {} for role, key, extra in items if role == "study"},
+        item_fields={key: dict(extra or {}) for role, key, extra in items if role == "study"},
         instructions=study.instructions,
         practice=roles["practice"],
         checks=roles["check"],

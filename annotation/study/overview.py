@@ -3,27 +3,32 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from math import ceil, comb
+from math import ceil
 from typing import Any
 
 from sqlalchemy import func
-from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
 from ..storage.rows import count_rows
 from ..storage.schema import Assignment, Event, Output, Pair, Rater, Rating, Study, StudyItem
 from ..storage.store import Store
+from .design.matchups import raters_needed
 from .lifecycle import systems_of
 from .loading import study_records, with_current_rating
-from .pair_queue import awaiting_outputs
+from .pair_queue import awaiting_outputs, planned_per_item
 from .rater_stats import disputed_items, rater_stats
+from .running.adjudicating import undecided_in
+from .running.screening import exercise_results
 
 MAX_LISTED = 200
 
 
 @dataclass(frozen=True)
 class StudyProgress:
-    """`ratings` counts up to each pair's quota. `raters_needed` is the fewest who can fill it."""
+    """`ratings` counts up to each pair's quota. `raters_needed` is the fewest who can fill it.
+
+    Dropped pairs are not among `pairs`. `pairs_alike` were dropped for being nearly identical.
+    """
 
     name: str
     state: str
@@ -38,6 +43,11 @@ class StudyProgress:
     ratings: int
     ratings_wanted: int
     raters_needed: int
+    design: str
+    archived: bool
+    stopped: bool
+    pairs_dropped: int
+    pairs_alike: int
 
 
 def state_of(study: Study) -> str:
@@ -46,19 +56,22 @@ def state_of(study: Study) -> str:
 
 def progress(session: Session, study: Study) -> StudyProgress:
     systems = [system.id for system in systems_of(session, study)]
-    per_item = comb(len(systems), 2)
-    quota = study.raters_per_pair
+    per_item, quota = planned_per_item(session, study), study.raters_per_pair
+    of_study = Pair.study_id == study.id, Pair.matchup != ""
     rated = session.exec(
-        select(func.count())
+        select(func.count(), quota + func.max(Pair.extra_raters))
         .select_from(Assignment)
         .join(Rater)
-        .join(StudyItem, col(StudyItem.id) == Assignment.item_id)
-        .where(Rater.study_id == study.id, Rater.kind == "person", ~col(Rater.excluded))
-        .where(Assignment.state == "rated", StudyItem.role == "study")
+        .join(Pair, col(Pair.id) == Assignment.pair_id)
+        .where(*of_study, Rater.kind != "judge", ~col(Rater.excluded), Assignment.state == "rated")
         .group_by(col(Assignment.pair_id))
     ).all()
-    filled = [min(ratings, quota) for ratings in rated]
-    wanted, fewest = study.item_count * per_item * quota, per_item * quota
+    extras = select(func.count(), func.sum(Pair.extra_raters), func.max(Pair.extra_raters))
+    stored, extra, most_extra = session.exec(extras.where(*of_study)).one()
+    dropped = count_rows(session, Pair, *of_study, Pair.dropped)
+    pairs = max(stored, study.item_count * per_item) - dropped
+    wanted = pairs * quota + (extra or 0)
+    fewest = raters_needed(per_item, quota, study.meetings) + (most_extra or 0)
     if study.pairs_per_rater:
         fewest = max(fewest, ceil(wanted / (study.pairs_per_rater - count_checks(session, study))))
     waiting = count_rows(session, StudyItem, awaiting_outputs(study).whereclause)
@@ -70,13 +83,18 @@ def progress(session: Session, study: Study) -> StudyProgress:
         purpose=study.purpose,
         items=study.item_count,
         generated=study.item_count - waiting,
-        pairs=study.item_count * per_item,
-        pairs_done=filled.count(quota),
-        pairs_held=count_rows(session, Pair, Pair.study_id == study.id, Pair.held),
+        pairs=pairs,
+        pairs_done=sum(ratings >= places for ratings, places in rated),
+        pairs_held=count_rows(session, Pair, *of_study, Pair.held, ~col(Pair.dropped)),
         outputs_unmarked=count_rows(session, Output, *unmarked),
-        ratings=sum(filled),
+        ratings=sum(map(min, rated)),
         ratings_wanted=wanted,
         raters_needed=fewest,
+        design=study.design,
+        archived=study.archived_at is not None,
+        stopped=study.generation_stopped and waiting > 0,
+        pairs_dropped=dropped,
+        pairs_alike=count_rows(session, Pair, *of_study, Pair.dropped, ~col(Pair.held)),
     )
 
 
@@ -91,7 +109,7 @@ def unmarked_items(session: Session, study: Study) -> Sequence[str]:
 def overview(session: Session, study: Study) -> dict[str, Any]:
     records = study_records(session, study)
     raters = {r.id: r for r in session.exec(select(Rater).where(Rater.study_id == study.id))}
-    checks = checks_passed(session, study)
+    checks, practice = checks_passed(session, study), exercise_results(session, study, "practice")
     disputes = disputed_items(records)
     prompts = select(StudyItem.key, StudyItem.prompt).where(
         StudyItem.study_id == study.id,
@@ -102,13 +120,18 @@ def overview(session: Session, study: Study) -> dict[str, Any]:
     events = select(Event).where(Event.study_id == study.id).order_by(col(Event.id))
     return {
         "has_open_link": study.open_link_hash is not None,
-        "crowd": study.model_dump(include={"consent", "completion_code", "pairs_per_rater"}),
+        "crowd": study.model_dump(
+            include={"consent", "completion_code", "screen_out_code", "pairs_per_rater"}
+        ),
+        "undecided": len(undecided_in(records)),
         "raters": [
             {
                 **asdict(stats),
                 "known_as": raters[stats.rater.id].known_as,
                 "has_link": raters[stats.rater.id].token_hash is not None,
                 "checks": checks.get(stats.rater.id),
+                "practice": practice.get(stats.rater.id),
+                "screened_out": stats.rater.screened_out,
             }
             for stats in rater_stats(records)
         ],
@@ -133,7 +156,7 @@ def count_saved(store: Store, since: datetime | None = None) -> int:
 
 
 def held_outputs(session: Session, study: Study) -> list[dict[str, str]]:
-    held = select(Pair.item_id).where(Pair.study_id == study.id, Pair.held)
+    held = select(Pair.item_id).where(Pair.study_id == study.id, Pair.held, ~col(Pair.dropped))
     query = (
         select(StudyItem.key, Output.self_naming, Output.text)
         .where(Output.item_id == StudyItem.id, col(StudyItem.id).in_(held))
@@ -144,20 +167,7 @@ def held_outputs(session: Session, study: Study) -> list[dict[str, str]]:
 
 
 def checks_passed(session: Session, study: Study) -> dict[int, dict[str, int]]:
-    """By rater. The first answer counts, and a skipped check is not passed."""
-    query = (
-        select_columns(
-            col(Assignment.rater_id),
-            func.count().filter(col(Rating.choice) == StudyItem.answer),
-            func.count(),
-        )
-        .where(col(StudyItem.study_id) == study.id, col(StudyItem.role) == "check")
-        .where(col(Assignment.item_id) == StudyItem.id)
-        .where(col(Rating.assignment_id) == Assignment.id, col(Rating.revision) == 1)
-        .group_by(col(Assignment.rater_id))
-    )
-    rows = session.connection().execute(query)
-    return {rater: {"passed": passed, "seen": seen} for rater, passed, seen in rows}
+    return exercise_results(session, study, "check")
 
 
 def _remarks(session: Session, study: Study) -> list[dict[str, Any]]:

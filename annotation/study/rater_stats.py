@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from ..bootstrap import wilson
-from ..panels import counted
+from ..panels import by_link
 from ..records import RaterRecord, RatingRecord, StudyRecords
 from ..votes import SIDES, scored_sides, verdict
 
@@ -50,7 +50,7 @@ class Dispute:
 
 def rater_stats(records: StudyRecords) -> list[RaterStats]:
     """Every rater, excluded or not, in the study's order."""
-    people = _Consensus(counted(records, "person"))
+    people = _Consensus(by_link(records))
     by_rater = defaultdict(list)
     for rating in records.ratings:
         by_rater[rating.rater.id].append(rating)
@@ -60,7 +60,7 @@ def rater_stats(records: StudyRecords) -> list[RaterStats]:
 def disputed_items(records: StudyRecords, limit: int = 10) -> list[Dispute]:
     """The items with any disagreement, most first. Choices and scores weigh the same."""
     by_item = defaultdict(list)
-    for rating in counted(records, "person"):
+    for rating in by_link(records):
         by_item[rating.pair.item].append(rating)
 
     def heat(dispute: Dispute) -> float:
@@ -75,23 +75,30 @@ class _Consensus:
 
     def __init__(self, ratings: Sequence[RatingRecord]) -> None:
         self.choices: dict[int, Counter[str]] = defaultdict(Counter)
-        self.totals: dict[int, list[float]] = defaultdict(list)
+        self.totals: dict[int, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
         for rating in ratings:
-            self.choices[rating.pair.id][verdict(rating)] += 1
+            if not rating.pair.single:
+                self.choices[rating.pair.id][verdict(rating)] += 1
             for output, total in _totals(rating):
-                self.totals[output].append(total)
+                self.totals[output][rating.rater.id].append(total)
+
+    def totals_of(self, output: int, without: int | None = None) -> list[float]:
+        """One for each rater, who may have met the output in several pairs."""
+        return [fmean(given) for rater, given in self.totals[output].items() if rater != without]
 
 
 def _stats(rater: RaterRecord, ratings: list[RatingRecord], people: _Consensus) -> RaterStats:
-    own = int(rater.kind == "person" and not rater.excluded)  # their own part in the consensus
+    own = int(rater.kind != "judge" and not rater.excluded)  # their own part in the consensus
     agreements, gaps, lefts = [], [], []
     for rating in ratings:
+        for output, total in _totals(rating):
+            if totals := people.totals_of(output, without=rater.id):
+                gaps.append(total - fmean(totals))
+        if rating.pair.single:
+            continue
         choice, choices = verdict(rating), people.choices[rating.pair.id]
         if others := choices.total() - own:
             agreements.append((choices[choice] - own) / others)
-        for output, total in _totals(rating):
-            if others := len(people.totals[output]) - own:
-                gaps.append(total - (sum(people.totals[output]) - own * total) / others)
         if choice in SIDES and rating.first_on_left is not None:
             lefts.append((choice == "first") == rating.first_on_left)
     seconds = [rating.seconds for rating in ratings if rating.seconds > 0]
@@ -115,14 +122,20 @@ def _dispute(ratings: list[RatingRecord]) -> Dispute:
         for choices in people.choices.values()
         if (size := choices.total()) > 1
     ]
-    ranges = [max(totals) - min(totals) for totals in people.totals.values() if len(totals) > 1]
+    ranges = [
+        max(totals) - min(totals)
+        for totals in map(people.totals_of, people.totals)
+        if len(totals) > 1
+    ]
     pair, flags = ratings[0].pair, sum(rating.flagged for rating in ratings)
     return Dispute(pair.item, pair.level, len(ratings), flags, _mean(disagreements), _mean(ranges))
 
 
 def _totals(rating: RatingRecord) -> list[tuple[int, float]]:
-    outputs = (rating.pair.first.id, rating.pair.second.id)
-    return list(zip(outputs, map(sum, scored_sides(rating)), strict=False))
+    """Each output's raw total, from 0 to 100 whatever the rubric's range."""
+    least, most = rating.pair.sheet.bounds("total")
+    sides = zip(rating.pair.outputs, scored_sides(rating), strict=False)
+    return [(output.id, (sum(side) - least) * 100 / (most - least)) for output, side in sides]
 
 
 def _mean(values: Sequence[float]) -> float | None:

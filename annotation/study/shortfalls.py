@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
-from itertools import combinations
 
 from ...engine.canvas.items import Item
 from ...engine.canvas.notation import Canvas, parse_canvas
 from ...engine.canvas.styles_and_moves import MOVES
-from ..rubric import FREE_TEXT_MOVE, rubric_of
+from ..records import Design
+from ..rubric import Rubric
 from ..segmenting import segments_from_marks
 from .answers import Answer
 from .system_notation import ImportedSystem
@@ -15,28 +15,45 @@ from .system_notation import ImportedSystem
 _MOST_NAMED = 20
 
 
-def rubric_shortfalls(items: Sequence[Item]) -> Iterator[str]:
-    """The items of a rubric study that get no scores, or not their move's own."""
+def left_out_items(item_ids: Sequence[str]) -> Iterator[str]:
+    if item_ids:
+        yield (
+            f"Items left out because they trained one of the study's adapters: {len(item_ids)}, "
+            f"such as {', '.join(map(repr, item_ids[:3]))}."
+        )
+
+
+def rubric_shortfalls(items: Sequence[Item], rubric: Rubric) -> Iterator[str]:
+    """The items that get no scores where others do, or not their move's own."""
+    if not (rubric.scoring and rubric.by_level):
+        return
     canvases = {item.id: parse_canvas(item.canvas) for item in items}
-    unscored = [id_ for id_, canvas in canvases.items() if not rubric_of(canvas)]
-    only_a_choice = "get a choice and no scores, since the rubric does not fit them"
-    yield from _about(
-        f"Items with no anchor {only_a_choice}", [i for i in unscored if not canvases[i].anchors]
-    )
-    yield from _about(
-        f"Items that mix levels or moves {only_a_choice}",
-        [id_ for id_ in unscored if canvases[id_].anchors],
-    )
-    free = [id_ for id_, canvas in canvases.items() if rubric_of(canvas) == FREE_TEXT_MOVE]
-    yield from _about("Items whose move is free text are scored with a general D1", free)
-    meant = {i: get_close_matches(canvases[i].anchors[0].text.lower(), MOVES, 1, 0.8) for i in free}
-    for move in MOVES:
+    sheets = {item.id: rubric.sheet_for(item.canvas) for item in items}
+    unscored = [id_ for id_, sheet in sheets.items() if not sheet.scored]
+    kinds = {
+        "with no anchor": [i for i in unscored if not canvases[i].anchors],
+        "that mix levels or moves": [
+            i for i in unscored if canvases[i].anchors and not sheets[i].level
+        ],
+        "of other levels": [i for i in unscored if sheets[i].level],
+    }
+    for kind, ids in kinds.items():
+        what = f"Items {kind} get a choice and no scores, since the rubric does not fit them"
+        yield from _about(what, ids)
+    free = [
+        i for i, sheet in sheets.items() if sheet.scored and sheet.level == "L3" and not sheet.move
+    ]
+    if any(move.get("criteria") for move in rubric.tables.get("moves", {}).values()):
+        yield from _about("Items whose move is free text are scored with a general D1", free)
+    moves = [*MOVES, *rubric.own_directives["discourse"]]
+    meant = {i: get_close_matches(canvases[i].anchors[0].text.lower(), moves, 1, 0.8) for i in free}
+    for move in dict.fromkeys(moves):
         near = [id_ for id_ in free if meant[id_] == [move]]
         yield from _about(f"These may be misspellings of the move {move!r}", near)
 
 
 def output_shortfalls(
-    items: Sequence[Item], systems: Sequence[ImportedSystem], collecting: bool
+    items: Sequence[Item], systems: Sequence[ImportedSystem], collecting: bool, design: Design
 ) -> Iterator[str]:
     """The items whose outputs, made elsewhere, show a rater less or give nothing to train on."""
     answers = {item.id: [system.answers[item.id] for system in systems] for item in items}
@@ -48,12 +65,14 @@ def output_shortfalls(
             "pairs give nothing to train on",
             [i.id for i in items if any(_strays(a, parse_canvas(i.canvas)) for a in answers[i.id])],
         )
+    if design == "single":
+        return
     yield from _about(
         "Items with identical outputs, whose pair gives no preference",
         [
             id_
             for id_, of_item in answers.items()
-            if any(one.text == other.text for one, other in combinations(of_item, 2))
+            if len({answer.text for answer in of_item}) < len(of_item)
         ],
     )
 

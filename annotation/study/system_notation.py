@@ -18,7 +18,15 @@ from ...engine.model.adapter_names import (
 from ...engine.model.families import DEFAULT_MODEL
 from ...engine.model.sampler import read_value
 from ...engine.remote.chat import TEXT_OPTIONS, ChatSystem
-from ...engine.system_specs import ChatSpec, LocalSpec, SystemSpec, from_recipe
+from ...engine.system_specs import (
+    ENGINE_OPTIONS,
+    ChatSpec,
+    EngineSpec,
+    LocalSpec,
+    SystemSpec,
+    from_recipe,
+)
+from ..rounds import graft_adapter
 from ..storage.schema import Purpose
 from .answers import Answer
 
@@ -28,6 +36,7 @@ DEFAULT_SYSTEMS: dict[Purpose, tuple[str, ...]] = {
     "collect": ("graft-1", "graft-2:seed=1"),
 }
 SEED_RANGE = 10**9
+MAX_SEEDS = 20
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class ImportedSystem:
 
     name: str
     answers: Mapping[str, Answer]
+    seeds: int = 1
 
 
 def parse_system(notation: str) -> SystemSpec:
@@ -55,11 +65,15 @@ def parse_system(notation: str) -> SystemSpec:
                 f"Cannot read {setting!r} in the system {name!r}. Give each setting once, "
                 f"with a point in decimals: {name}:decoder=plain,temperature=0.5."
             )
-        options[key] = value if key in ("adapter", *TEXT_OPTIONS) else read_value(value)
+        is_text = key in ("adapter", *ENGINE_OPTIONS, *TEXT_OPTIONS)
+        options[key] = value if is_text else read_value(value)
     offset = options.pop("seed", 0)
     if type(offset) is not int or not 0 <= offset < SEED_RANGE:
         raise InputError(f"The seed of {name!r} must be a whole number below {SEED_RANGE:,}.")
-    spec = from_recipe(name, {"options": options, "seed_offset": offset})
+    seeds = options.pop("seeds", 1)
+    if type(seeds) is not int or not 1 <= seeds <= MAX_SEEDS:
+        raise InputError(f"The system {name!r} can have 1 to {MAX_SEEDS} seeds.")
+    spec = replace(from_recipe(name, {"options": options, "seed_offset": offset}), seeds=seeds)
     if isinstance(spec, ChatSpec):  # The study may be resumed with other variables set.
         endpoint = ChatSystem.from_options(options).endpoint.url
         return replace(spec, options={**options, "endpoint": endpoint})
@@ -69,24 +83,43 @@ def parse_system(notation: str) -> SystemSpec:
 
 
 def with_adapters(
-    systems: Sequence[SystemSpec], model: str | None, home: Path | None, default: str = STARTER
+    systems: Sequence[SystemSpec],
+    model: str | None,
+    home: Path | None,
+    default: str = STARTER,
+    precision: EngineSpec | None = None,
 ) -> list[SystemSpec]:
     """Give each local system its adapter, and the model, which by default their adapters imply.
 
     A system that names no adapter has the one that it is named after, if any. `vanilla` has
-    the model's baseline, and any other has `default`.
+    the model's baseline, and any other has `default`, or in the starter's place the home's own
+    Graft for its backbone. `precision` is for a system that has a backbone of its own, and does
+    not say how to load it.
     """
     named = [
         _named_adapter(s, home, default) if isinstance(s, LocalSpec) else None for s in systems
     ]
-    model = model or implied_model(named, home) or DEFAULT_MODEL
+    own = [s.engine.model if isinstance(s, LocalSpec) and s.engine else None for s in systems]
+    shared = (adapter for adapter, own_model in zip(named, own, strict=True) if not own_model)
+    model = model or implied_model(shared, home) or DEFAULT_MODEL
     settled = []
-    for system, adapter in zip(systems, named, strict=True):
+    for system, adapter, own_model in zip(systems, named, own, strict=True):
         if isinstance(system, LocalSpec):
-            adapter = adapter or vanilla_adapter(model)
+            backbone = own_model or model
+            adapter = adapter or vanilla_adapter(backbone)
+            by_default = STARTER not in (system.adapter, system.name.casefold())
+            if (
+                adapter == STARTER
+                and by_default
+                and home
+                and (graft := graft_adapter(home, backbone))
+            ):
+                adapter = graft.name
             if adapter not in BUILT_IN_NAMES:
-                adapter = find_adapter(adapter, model, home).recipe_name
-            system = replace(system, adapter=adapter, model=model)
+                adapter = find_adapter(adapter, backbone, home).recipe_name
+            inherited = replace(precision or EngineSpec(), model=backbone)
+            engine = system.engine and system.engine.or_else(inherited)
+            system = replace(system, adapter=adapter, model=backbone, engine=engine)
         settled.append(system)
     return settled
 

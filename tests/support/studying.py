@@ -82,7 +82,7 @@ class FakeHost:
 
 def make_study(store, name="trial", items=None, raters=0, systems=SYSTEMS, **design):
     """A generated study, on the first `limit` built-in items by default. Returns raters' tokens."""
-    design.setdefault("limit", None if items else 8)
+    design = {"limit": None if items else 8, "practice_pass": 0, "check_pass": 0} | design
     create_study(store, plan_study(name, items, systems=systems, **design))
     for _ in generate_outputs(store, name, open_fake):
         pass
@@ -97,8 +97,9 @@ def entry_for(pair, chance, **changes):
         return {c["key"]: chance.randint(1, c["points"]) for c in pair["criteria"]}
 
     if "outputs" in pair:
-        entry["scores"] = {"A": scores(), "B": scores()}
-        entry["choice"] = chance.choice(["A", "A", "B", "B", "tie", "both_bad"])
+        entry["scores"] = {side: scores() for side in pair["outputs"]}
+        if len(pair["outputs"]) == 2:
+            entry["choice"] = chance.choice(["A", "A", "B", "B", "tie", "both_bad"])
     else:
         entry["conflict"] = scores()
     return rater_actions.RatingForm(**entry | changes)

@@ -4,6 +4,7 @@ import argparse
 import logging
 
 from graftlab.commands.options import Commands, positive_int
+from graftlab.commands.spending import add_spending_cap, spending_cap
 from graftlab.commands.study.shared import add_action, open_store
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.common.interrupts import stoppable
@@ -35,16 +36,13 @@ def _add_judge(parser: argparse.ArgumentParser) -> None:
     add("--concurrency", type=positive_int, default=4, metavar="N", help="calls at once (4)")
     add("--timeout", type=float, default=180, metavar="SECONDS", help="for one call (180)")
     add("--dry-run", action="store_true", help="print the estimate, and send nothing")
-    add("--max-tokens", type=positive_int, metavar="N", help="cap this judge's tokens on the study")
-    add("--max-cost", type=float, metavar="AMOUNT", help="cap its cost; needs --prices")
-    add("--prices", type=float, nargs=2, metavar=("IN", "OUT"), help="of a million tokens")
+    add_spending_cap(parser, "this judge's tokens on the study")
 
 
 @stoppable()
 def run_judge(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.judging.judge import Judge, estimate, judge_study
-    from graftlab.engine.remote.budget import Budget
-    from graftlab.engine.remote.transport import Endpoint
+    from graftlab.engine.remote.endpoint import Endpoint
 
     endpoint = Endpoint(
         arguments.model,
@@ -54,7 +52,7 @@ def run_judge(arguments: argparse.Namespace) -> None:
         arguments.reasoning_effort,
     )
     judge = Judge(endpoint, arguments.format, arguments.runs, arguments.label)
-    budget = Budget("", arguments.max_tokens, arguments.max_cost, arguments.prices)
+    budget = spending_cap(arguments)
     with open_store(arguments) as store:
         if arguments.dry_run:
             calls, tokens = estimate(store, arguments.name, judge)

@@ -25,7 +25,6 @@ from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import Answer, self_naming
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.generating import generate_outputs
-from graftlab.annotation.study.input_files import read_outputs
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.saved_items import save_item, saved_items
@@ -87,7 +86,7 @@ def test_codes_are_dealt_at_random(store):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"systems": ["one"]}, "2 to 12 systems"),
+        ({"systems": ["one"]}, "2 to 50 systems"),
         ({"systems": ["one", "two"]}, "would give the same outputs"),
         ({"systems": ["one", "ONE:seed=1"]}, "Two systems are named"),
         ({"systems": ["one", "two:temperature=0,5"]}, "Cannot read '5'"),
@@ -174,22 +173,6 @@ def test_an_output_that_names_its_model_is_held_until_released(store, tmp_path, 
 )
 def test_self_naming(text, words):
     assert self_naming(text, "What is OpenAI?", ["human", "run_7"]) == words
-
-
-@pytest.mark.parametrize(
-    ("records", "message"),
-    [
-        ([{"id": "i0", "text": "a"}], "no output for 2 of the 3 items, such as 'i1'"),
-        ([{"id": "i0", "text": "a"}] * 2, "line 2: the id 'i0' is on line 1 too"),
-        ([{"id": "i0", "output": "a"}], 'line 1: "text" is missing'),
-        ([{"id": "i0", "text": None}], "line 1: .* must be text"),
-        ([{"id": "i0", "segments": ["a"]}], 'line 1: "segments" is not as'),
-        ([{"text": "a"}], 'line 1: "id" is missing'),
-    ],
-)
-def test_a_bad_output_file_says_where(tmp_path, records, message):
-    with pytest.raises(InputError, match=message):
-        read_outputs(write_lines(tmp_path / "outputs", records), ITEMS)
 
 
 words = st.text("ab蜂😀", min_size=1)

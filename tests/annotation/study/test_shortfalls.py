@@ -4,11 +4,11 @@ from judging import judge, scoring
 from mock_endpoint import serving
 from studying import make_study, rate, rows_of, write_lines
 
-from graftlab.annotation import rubric
 from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.annotation.exports import importing
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.reporting.report import build_report
+from graftlab.annotation.rubric import Rubric
 from graftlab.annotation.storage.schema import Judgement
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.loading import load_records
@@ -58,7 +58,7 @@ def test_a_free_text_move_is_scored_beside_what_was_rated_without_scores(
     tokens = make_study(store, items=[Item(str(n), f"Why {n}?", FREE) for n in range(3)], raters=3)
     with serving(scoring) as server:
         with monkeypatch.context() as earlier_release:
-            earlier_release.setattr(rubric, "scored_as", lambda *_: None)
+            earlier_release.setattr(Rubric, "sheet_for", lambda rubric, _: rubric.sheet(None))
             assert not rate(store, tokens[0], chance)[0][0]["criteria"]
             judge(store, server, "a", runs=1)
         judge(store, server, "a", runs=2)

@@ -16,6 +16,7 @@ def upgrade() -> None:
     _add("study", "pairs_per_item", sa.Integer())
     _add("study", "meetings", sa.Integer())
     op.execute("UPDATE study SET meetings = 1")
+    _add("study", "candidates", sa.Integer(), "1")
     _add("study", "practice_pass", sa.Integer(), "0")
     _add("study", "check_pass", sa.Integer(), "0")
     _add("study", "sampling", sa.JSON())

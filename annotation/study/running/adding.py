@@ -1,0 +1,220 @@
+"""Give a running study more items, more systems, or more raters for each pair."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import ceil, comb
+from pathlib import Path
+
+from sqlmodel import Session, col, select
+
+from ....engine.canvas.items import Item, read_items
+from ....engine.common.datafiles import Columns
+from ....engine.common.errors import InputError
+from ....engine.common.plurals import plural
+from ....engine.model.adapter_names import STARTER
+from ....engine.system_specs import LocalSpec, Opener, SystemSpec
+from ...rounds import latest_round
+from ...storage.schema import Pair, Study, StudyItem, System
+from ...storage.store import Store
+from ..creation import store_parts, tried_out
+from ..design.rubric_files import with_directives
+from ..generating import pin_provenance, stored_spec, study_engine
+from ..input_files import read_outputs
+from ..lifecycle import find_open_study, log_event, study_rubric, systems_of
+from ..pair_queue import recount
+from ..planning import StudyPlan, unseen_items
+from ..shortfalls import left_out_items, output_shortfalls, rubric_shortfalls
+from ..starter_items import starter_items
+from ..system_notation import ImportedSystem, parse_system, with_adapters
+
+
+def add_to_study(
+    store: Store,
+    name: str | None,
+    *,
+    items: Sequence[Item] | Path = (),
+    limit: int | None = None,
+    systems: Sequence[str] = (),
+    outputs: Sequence[tuple[str, Path]] = (),
+    raters_per_pair: int | None = None,
+    columns: Columns | None = None,
+    adapter: str = STARTER,
+    model: str | None = None,
+    try_out: Opener | None = None,
+    dry_run: bool = False,
+) -> list[str]:
+    """Returns what was added, and any warnings. New outputs come from `generate_outputs`.
+
+    Items that the study has are passed over. A `limit` with no items takes built-in ones.
+    `outputs` names new systems, and gives the new items' outputs for the imported ones.
+    """
+    with store.read() as session:
+        study = find_open_study(session, name)
+        rows, known = systems_of(session, study), _items_of(session, study)
+    model = study_engine(store, name).model or model
+    old = [_system_of(row, store.home, model) for row in rows]
+    if study.purpose == "collect" and (latest := latest_round(store.home, model)):
+        adapter = latest.adapter.name
+    new: list[SystemSpec | ImportedSystem] = [
+        *with_adapters(list(map(parse_system, systems)), model, store.home, adapter)
+    ]
+    listed = with_directives(_listed(study, items, limit, known, columns), study_rubric(study))
+    fresh, left_out = unseen_items(_fresh(listed, known), [*old, *new], study.purpose, limit)
+    everything, given = [*known["study"], *fresh], dict(outputs)
+    for place, system in enumerate(old):
+        if fresh and isinstance(system, ImportedSystem):
+            if system.name not in given or rows[place].seeds > 1:
+                raise InputError(
+                    f"The outputs of {system.name!r} were made elsewhere, so the new items need "
+                    f"theirs too. Add --outputs {system.name}=FILE."
+                )
+            answers = read_outputs(given[system.name], fresh, columns, listed)
+            old[place] = replace(system, answers=answers)
+    extended = [system.name for system in old if fresh and isinstance(system, ImportedSystem)]
+    for system_name, path in outputs:
+        if system_name in extended:
+            extended.remove(system_name)  # a second file of that name is refused as a twin
+        else:
+            new.append(ImportedSystem(system_name, read_outputs(path, everything, columns)))
+    plan = _enlarged(study, everything, old, new, raters_per_pair)
+    notices = [*_summary(study, plan, fresh, new), *left_out_items(left_out)]
+    notices += _warnings(plan, fresh, new)
+    if dry_run:
+        return notices
+    provenances = tried_out(new, everything, try_out) | tried_out(old * bool(fresh), fresh, try_out)
+    with store.write() as session:
+        current = find_open_study(session, name)
+        now = current.key, current.item_count, len(systems_of(session, current))
+        if now != (study.key, study.item_count, len(rows)):
+            raise InputError(f"{study.name} changed meanwhile, so nothing was added. Try again.")
+        _store(session, current, plan, fresh, [system.name for system in new])
+        for row in systems_of(session, current):
+            if row.name in provenances:
+                pin_provenance(row, provenances[row.name])
+    return notices
+
+
+def _items_of(session: Session, study: Study) -> dict[str, list[Item]]:
+    """By role."""
+    found: dict[str, list[Item]] = {"study": [], "practice": [], "check": []}
+    rows = select(StudyItem).where(StudyItem.study_id == study.id).order_by(col(StudyItem.id))
+    for row in session.exec(rows):
+        found[row.role].append(Item(row.key, row.prompt, row.canvas, row.extra or {}))
+    return found
+
+
+def _system_of(row: System, home: Path, model: str | None) -> SystemSpec | ImportedSystem:
+    if not row.recipe:
+        return ImportedSystem(row.name, {})
+    spec = replace(stored_spec(row, home), seeds=row.seeds)
+    if isinstance(spec, LocalSpec) and model and not spec.engine:
+        return replace(spec, model=model)
+    return spec
+
+
+def _listed(
+    study: Study,
+    items: Sequence[Item] | Path,
+    limit: int | None,
+    known: dict[str, list[Item]],
+    columns: Columns | None,
+) -> Sequence[Item]:
+    if not isinstance(items, Path):
+        return items or (starter_items(study.purpose) if limit else ())
+    numbers = [int(item.id) for item in known["study"] if item.id.isdecimal() and len(item.id) < 16]
+    return read_items(items, columns, first_id=max(numbers, default=0) + 1, strict=False)
+
+
+def _fresh(listed: Sequence[Item], known: dict[str, list[Item]]) -> list[Item]:
+    asked = {(item.prompt, item.canvas) for of_role in known.values() for item in of_role}
+    fresh = [item for item in listed if (item.prompt, item.canvas) not in asked]
+    if clashes := {item.id for item in fresh} & {item.id for item in known["study"]}:
+        raise InputError(
+            f"The study has another item with the id {min(clashes)!r}. Give the new one its own."
+        )
+    if listed and not fresh:
+        raise InputError("The study already has every one of these items.")
+    return fresh
+
+
+def _enlarged(
+    study: Study,
+    items: Sequence[Item],
+    old: Sequence[SystemSpec | ImportedSystem],
+    new: Sequence[SystemSpec | ImportedSystem],
+    raters_per_pair: int | None,
+) -> StudyPlan:
+    """The study as it would be, which a plan checks as it does any other."""
+    if raters_per_pair is not None and raters_per_pair < study.raters_per_pair:
+        raise InputError(
+            f"A pair already has {plural(study.raters_per_pair, 'rater')}, and that can only rise."
+        )
+    if sampled := study.pairs_per_item:  # enough for a new system to meet as often as the others
+        more = ceil(2 * sampled * len(new) / len(old))
+        sampled = min(sampled + more, comb(len(old) + len(new), 2))
+    return StudyPlan(
+        study.name,
+        items,
+        [*old, *new],
+        kind=study.kind,
+        purpose=study.purpose,
+        raters_per_pair=raters_per_pair or study.raters_per_pair,
+        rubric=study_rubric(study),
+        design=study.design,
+        pairs_per_item=sampled,
+        meetings=study.meetings,
+    )
+
+
+def _summary(
+    study: Study, plan: StudyPlan, fresh: list[Item], new: Sequence[SystemSpec | ImportedSystem]
+) -> list[str]:
+    more_raters = plan.raters_per_pair - study.raters_per_pair
+    counts = {"item": len(fresh), "system": len(new), "rater": more_raters}
+    if not (parts := [plural(count, what) for what, count in counts.items() if count]):
+        raise InputError("There is nothing to add. Give items, systems or more raters a pair.")
+    pairs = len(plan.items) * plan.per_item
+    return [
+        f"With {', '.join(parts)}{' a pair' * bool(more_raters)} more, {study.name} has "
+        f"{plural(pairs, 'pair')} and takes {plural(pairs * plan.raters_per_pair, 'rating')}."
+    ]
+
+
+def _warnings(
+    plan: StudyPlan, fresh: list[Item], new: Sequence[SystemSpec | ImportedSystem]
+) -> list[str]:
+    warnings = list(rubric_shortfalls(fresh, plan.rated_by))
+    imported = [
+        s for s in (plan.systems if fresh and not new else new) if isinstance(s, ImportedSystem)
+    ]
+    if imported:
+        about = plan.items if new else fresh
+        warnings += output_shortfalls(about, imported, plan.purpose == "collect", plan.design)
+    if new:
+        warnings.append(
+            "Raters still cannot tell the systems apart, but a blind export shows which codes "
+            "came later."
+        )
+    if new and plan.meetings:
+        warnings.append(
+            f"A rater meets an item at most {plural(plan.meetings, 'time')}, so the new pairs of "
+            "items that they have rated need other raters."
+        )
+    return warnings
+
+
+def _store(
+    session: Session, study: Study, plan: StudyPlan, fresh: list[Item], new: list[str]
+) -> None:
+    if plan.raters_per_pair > study.raters_per_pair:
+        study.raters_per_pair = plan.raters_per_pair
+        recount(session, study, col(Pair.study_id) == study.id)
+        log_event(session, study, "set_raters_per_pair", plan.raters_per_pair)
+    if fresh:
+        log_event(session, study, "added_items", len(fresh))
+    if new:
+        log_event(session, study, "added_systems", len(new))
+    if fresh or new:
+        study.item_count, study.pairs_per_item = len(plan.items), plan.pairs_per_item
+        study.generation_stopped = False
+        store_parts(session, study, fresh, plan.systems)
