@@ -84,6 +84,11 @@ class Engine:
         """The product's settings for this backbone."""
         return self.backbone.checkpoint.family.preset
 
+    @property
+    def step_name(self) -> str:
+        """The kind of forward pass that decoding uses."""
+        return self._runner.step_name
+
     def describe(self, adapter: AdapterArgument = None) -> dict[str, Any]:
         """The model, revision, precision and adapter that would answer."""
         loaded, backbone = self._fitting(adapter)._adapter(adapter), self._fitting(adapter).backbone

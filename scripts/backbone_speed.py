@@ -1,7 +1,11 @@
-"""Time decoding on a random-weight LLaDA: a 128-token prompt, 256 generated, two a step."""
+"""Time decoding on a random-weight LLaDA: a 128-token prompt, 256 generated, two a step.
+
+This times the packed step, which a CPU uses. gpu.py times the others.
+"""
 
 import argparse
 import gc
+import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +20,7 @@ from timing import now
 from graftlab.commands.options import add_dtype
 from graftlab.engine.canvas.generation import Request
 from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.decoding.gpu.choice import STEP_VARIABLE
 from graftlab.engine.decoding.logit_rules import Bans
 from graftlab.engine.engine import Engine
 from graftlab.engine.model.backbone import Backbone, load_backbone
@@ -24,17 +29,17 @@ from graftlab.engine.model.fast_layers import tune_for_inference
 from graftlab.engine.model.sampler import Sampler
 
 PROMPT_TOKENS, GENERATED, BATCH = 128, 256, 8
-TARGET_GIGABYTES = 8
 
 
-def main(argv: list[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shape", choices=SHAPES, default="small")
     parser.add_argument(
         "--quantization", nargs="+", choices=["none", "nf4", "int8"], default=["none"]
     )
     add_dtype(parser)
-    arguments = parser.parse_args(argv)
+    arguments = parser.parse_args()
+    os.environ[STEP_VARIABLE] = "packed"
     on_gpu = torch.cuda.is_available()
     machine = torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads"
     with tempfile.TemporaryDirectory() as scratch:
@@ -57,8 +62,8 @@ def benchmark(backbone: Backbone, adapter: Path) -> None:
     layout = lay_out(vocabulary, prompts[0], parse_canvas(canvas))
     short = lay_out(vocabulary, prompts[0], parse_canvas("{4}"))
     banned = Bans(backbone).in_answers
-    print("| Method | Seconds | Tokens a second | Times the reference | In the model | Peak GB |")
-    print("|---|--:|--:|--:|--:|--:|")
+    print("| Method | Seconds | Tokens a second | Times the reference | In the model |")
+    print("|---|--:|--:|--:|--:|")
     seconds: dict[str, float] = {}
 
     def row(name: str, answers: int, run: Callable[[], Any]) -> None:
@@ -66,10 +71,9 @@ def benchmark(backbone: Backbone, adapter: Path) -> None:
             run()
         seconds[name] = watched["seconds"]
         speedup = seconds["Reference loop"] * answers / seconds[name]
-        peak = f"{watched['peak'] / 1e9:.2f}" if "peak" in watched else "–"
         print(
             f"| {name} | {seconds[name]:.1f} | {GENERATED * answers / seconds[name]:.1f} "
-            f"| {speedup:.2f} | {watched['inside'] / seconds[name]:.1%} | {peak} |",
+            f"| {speedup:.2f} | {watched['inside'] / seconds[name]:.1%} |",
             flush=True,
         )
 
@@ -97,22 +101,16 @@ def benchmark(backbone: Backbone, adapter: Path) -> None:
     )
     ratio = seconds[f"`dual`, {BATCH} canvases"] / (BATCH * seconds["`dual` cache"])
     print(f"\n{BATCH} canvases in a batch take {ratio:.2f} of the time of {BATCH} alone.")
-    if backbone.precision.device != "cpu":
-        print(f"The target for both sides at 8B in NF4 is under {TARGET_GIGABYTES} GB.")
 
 
 @contextmanager
 def _watch(backbone: Backbone) -> Iterator[dict[str, float]]:
-    """The time, its part inside the model's forward pass, and a GPU's peak memory."""
-    on_gpu = backbone.precision.device != "cpu"
+    """The time, and its part inside the model's forward pass."""
     watched = {"inside": 0.0}
 
     def tick(sign: int) -> None:
         watched["inside"] += sign * now()
 
-    if on_gpu:
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
     with (
         backbone.model.register_forward_pre_hook(lambda *_: tick(-1)),
         backbone.model.register_forward_hook(lambda *_: tick(1)),
@@ -120,8 +118,6 @@ def _watch(backbone: Backbone) -> Iterator[dict[str, float]]:
         began = now()
         yield watched
         watched["seconds"] = now() - began
-    if on_gpu:
-        watched["peak"] = torch.cuda.max_memory_reserved()
 
 
 if __name__ == "__main__":

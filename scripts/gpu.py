@@ -1,25 +1,66 @@
-"""Run the engine's tests on a GPU, then the benchmark at the true 8B shape, with random weights."""
+"""Test the engine and a training step on a GPU, then time the 8B shape, with random weights.
+
+It runs from a clone that is not installed. It needs only torch, transformers, peft and, for NF4,
+bitsandbytes. It downloads nothing, and the 8B shape takes 16 GB of the temporary folder.
+"""
 
 import argparse
-import subprocess
+import logging
+import os
 import sys
+import tempfile
+import time
+from importlib.util import find_spec
 from pathlib import Path
-
-import backbone_speed
-import torch
-
-TESTS = ("test_gpu.py", "test_oracle.py", "test_backbones.py", "test_probe.py", "test_batches.py")
+from types import ModuleType
 
 
 def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    if not torch.cuda.is_available():
-        sys.exit("torch sees no CUDA GPU here. On a CPU, run scripts/backbone_speed.py.")
-    root = Path(__file__).resolve().parents[1]
-    paths = [f"tests/engine/{name}" for name in TESTS]
-    failed = subprocess.call([sys.executable, "-m", "pytest", *paths], cwd=root)
-    backbone_speed.main(["--shape", "8b", "--quantization", "none", "nf4"])
-    sys.exit(failed)
+    began = time.monotonic()
+    os.environ["HF_HUB_OFFLINE"] = "1"  # or bitsandbytes looks for a CPU kernel on the Hub
+    _use_this_clone()
+    import gpu_checks
+    import gpu_speed
+    import torch
+    import transformers
+    from random_llada import SHAPES
+
+    from graftlab.engine.common.errors import InputError
+    from graftlab.engine.decoding.gpu.choice import STEPS
+
+    usual = "nf4" if find_spec("bitsandbytes") else "none"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--shape", choices=SHAPES, default="8b", help="of the timed model (8b)")
+    parser.add_argument("--quantization", choices=["none", "nf4"], default=usual, help=f"({usual})")
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS, help="to time (all)")
+    parser.add_argument("--tokens", type=int, default=128, help="in a timed answer (128)")
+    parser.add_argument("--minutes", type=float, default=9, help="start no timing after this (9)")
+    arguments = parser.parse_args()
+    on_gpu = torch.cuda.is_available()
+    if arguments.shape == "8b" and not on_gpu:
+        parser.error("torch sees no CUDA GPU. To try this script on the CPU, give --shape tiny.")
+    if arguments.quantization == "nf4" and usual != "nf4":
+        parser.error("NF4 needs bitsandbytes. Install it, or give --quantization none.")
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    transformers.logging.disable_progress_bar()
+    machine = torch.cuda.get_device_name() if on_gpu else "The CPU, and no GPU"
+    print(f"{machine}; torch {torch.__version__}, transformers {transformers.__version__}\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        failed = gpu_checks.run_all(Path(scratch, "checks"), arguments.quantization)
+        try:
+            deadline = began + 60 * arguments.minutes
+            failed += gpu_speed.time_steps(Path(scratch, "timed"), arguments, deadline)
+        except InputError as error:
+            sys.exit(str(error))
+    print(f"\nThis took {(time.monotonic() - began) / 60:.1f} minutes.")
+    sys.exit(f"Failed: {'; '.join(failed)}." if failed else 0)
+
+
+def _use_this_clone() -> None:
+    """Its folders become graftlab.engine and graftlab.train, without what the rest depends on."""
+    package = sys.modules["graftlab"] = ModuleType("graftlab")
+    package.__path__ = [str(Path(__file__).resolve().parents[1])]
 
 
 if __name__ == "__main__":

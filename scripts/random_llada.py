@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 from tokenizers import Tokenizer, models, pre_tokenizers
-from transformers import PreTrainedTokenizerFast
+from transformers import ModernBertConfig, ModernBertForMaskedLM, PreTrainedTokenizerFast
 
 from graftlab.engine.model.adapter_names import CONFIG, WEIGHTS
 from graftlab.engine.model.families import LLADA
@@ -28,17 +28,13 @@ Weights = dict[str, torch.Tensor]
 def write_model(folder: Path, shape: str, device: str = "cpu") -> Path:
     """Ordinary tokens are the words w0, w1 and so on."""
     layers, width, inner, size = SHAPES[shape]
-    words = ["a", *(f"w{n}" for n in range(size - len(_CONTROLS) - 1)), *_CONTROLS]
-    tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(words)}, "<unk>"))
-    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
-    tokenizer.add_special_tokens(_CONTROLS)
-    PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="<unk>").save_pretrained(folder)
+    mask = _write_tokenizer(folder, size)
     config = {
         "model_type": "llada",
         **{"n_layers": layers, "d_model": width, "mlp_hidden_size": inner},
         **{"n_heads": width // _HEAD_WIDTH, "n_kv_heads": width // _HEAD_WIDTH},
         **{"embedding_size": size, "max_sequence_length": 4096, "weight_tying": False},
-        **{"rope_theta": 5e5, "rms_norm_eps": 1e-5, "mask_token_id": words.index("<|mdm_mask|>")},
+        **{"rope_theta": 5e5, "rms_norm_eps": 1e-5, "mask_token_id": mask},
     }
     (folder / "config.json").write_text(json.dumps(config))
     files: dict[str, str] = {}
@@ -48,6 +44,22 @@ def write_model(folder: Path, shape: str, device: str = "cpu") -> Path:
         files |= dict.fromkeys(named, file)
     index = {"metadata": {}, "weight_map": files}
     (folder / "model.safetensors.index.json").write_text(json.dumps(index))
+    return folder
+
+
+def write_modernbert(folder: Path) -> Path:
+    """A tiny one with the same words, for its local attention. It needs no download."""
+    size = SHAPES["tiny"][3]
+    config = ModernBertConfig(
+        **{"hidden_size": 64, "intermediate_size": 64, "num_attention_heads": 2},
+        **{f"{name}_token_id": None for name in ("pad", "bos", "eos", "cls", "sep")},
+        vocab_size=size,
+        num_hidden_layers=2,
+        initializer_range=0.2,
+        mask_token_id=_write_tokenizer(folder, size),
+    )
+    torch.manual_seed(0)
+    ModernBertForMaskedLM(config).save_pretrained(folder)
     return folder
 
 
@@ -63,6 +75,16 @@ def write_adapter(folder: Path, shape: str) -> Path:
     config = {"peft_type": "LORA", "r": _RANK, "lora_alpha": _RANK}
     (folder / CONFIG).write_text(json.dumps(config))
     return folder
+
+
+def _write_tokenizer(folder: Path, size: int) -> int:
+    """Gives the mask's id."""
+    words = ["a", *(f"w{n}" for n in range(size - len(_CONTROLS) - 1)), *_CONTROLS]
+    tokenizer = Tokenizer(models.WordLevel({w: i for i, w in enumerate(words)}, "<unk>"))
+    tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    tokenizer.add_special_tokens(_CONTROLS)
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer, unk_token="<unk>").save_pretrained(folder)
+    return words.index("<|mdm_mask|>")
 
 
 def _shards(shape: str, device: str) -> Iterator[Weights]:

@@ -59,7 +59,7 @@ class PaddedPass:
         rotations = {kind: network.rotation(hidden, batch.positions, kind) for kind in kinds}
         windows = dict.fromkeys(layer.window for layer in network.layers)
         masks = {window: attention_mask(batch, window) for window in windows}
-        updates: list[Update | None] = [None] * 4 * len(network.layers)
+        updates: Sequence[Update | None] = [None] * 4 * len(network.layers)
         if bank:
             foreign = bank.foreign(batch.adapters)
             updates = [Update(down, up, foreign) for down, up in bank.weights]

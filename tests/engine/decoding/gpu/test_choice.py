@@ -50,14 +50,14 @@ def start(model, gpu, monkeypatch, caplog):
     ],
 )
 def test_a_step_is_taken_only_where_it_is_faster(start, caplog, seconds, step, level):
-    assert start(seconds)._runner.step_name == step
+    assert start(seconds).step_name == step
     said = caplog.records[-1]
     assert said.levelname == level and said.message.startswith(f"Using the {step} step.")
 
 
 def test_a_step_with_other_logits_is_left_off(start, monkeypatch, caplog):
     monkeypatch.setattr(padded_pass, "attention_mask", lambda *_: None)
-    assert start()._runner.step_name == "packed"
+    assert start().step_name == "packed"
     assert "The padded step's logits are off by" in caplog.text
 
 
@@ -66,7 +66,7 @@ def test_a_graph_that_ignores_its_new_inputs_is_left_off(start, monkeypatch, cap
     replay, done = torch.cuda.CUDAGraph.replay, []
     once = lambda graph: graph in done or (done.append(graph), replay(graph))  # noqa: E731
     monkeypatch.setattr(torch.cuda.CUDAGraph, "replay", once)
-    assert start()._runner.step_name == "packed"
+    assert start().step_name == "packed"
     assert "The captured step's logits are off by" in caplog.text
 
 
@@ -75,7 +75,7 @@ def test_a_failing_compiler_leaves_the_captured_step(start, monkeypatch, caplog)
         raise RuntimeError("No C compiler\nand a long report")
 
     monkeypatch.setattr(torch, "compile", lambda *_, **__: fail)
-    assert start()._runner.step_name == "captured"
+    assert start().step_name == "captured"
     assert "The compiled step failed (RuntimeError: No C compiler), and" in caplog.text
 
 
@@ -83,13 +83,13 @@ def test_a_capture_that_fails_later_costs_no_answer(start, monkeypatch, caplog):
     monkeypatch.setenv("GRAFTLAB_STEP", "captured")
     engine, sampler = start(FASTER | {"captured": 9}), Sampler(cache="dual", temperature=1)
     expected = engine.generate("w1", "{6}", sampler=sampler).token_ids
-    assert engine._runner.step_name == "captured"
+    assert engine.step_name == "captured"
     engine._runner.padded._drop_graphs()
     with engine.backbone.model.model.embed_tokens.register_forward_hook(
         lambda _module, _inputs, output: None if output.sum().item() else output
     ):
         assert engine.generate("w1", "{6}", sampler=sampler).token_ids == expected
-    assert engine._runner.step_name == "padded" and "The captured step failed" in caplog.text
+    assert engine.step_name == "padded" and "The captured step failed" in caplog.text
 
 
 def test_zero_gpu_runs_nothing_at_load_and_never_compiles(start, gpu, monkeypatch):
@@ -99,11 +99,11 @@ def test_zero_gpu_runs_nothing_at_load_and_never_compiles(start, gpu, monkeypatc
     engine = start()
     assert gpu.operations.total() == 0
     engine.generate("w1", "{4}")
-    assert (engine._runner.step_name, gpu.operations["replay"]) == ("padded", 0)
+    assert (engine.step_name, gpu.operations["replay"]) == ("padded", 0)
 
 
 def test_a_cpu_keeps_the_packed_step_and_a_misspelt_one_is_refused(model, monkeypatch):
-    assert Engine.load(model)._runner.step_name == "packed"
+    assert Engine.load(model).step_name == "packed"
     monkeypatch.setenv("GRAFTLAB_STEP", "fast")
     with pytest.raises(InputError, match="GRAFTLAB_STEP must be auto or one of packed"):
         Engine.load("no/such-model")

@@ -77,7 +77,7 @@ def test_the_decoders_and_the_probe_give_the_cpu_s_answers_on_the_device(shared,
     with pretend_gpu() as gpu:
         engine = with_step(moved(load(folder)), step)
         answers = [answer for sampler in samplers for answer in engine.answer(asked, sampler)]
-    assert (engine._runner.step_name, gpu.operations["replay"] > 0) == (step, step == "captured")
+    assert (engine.step_name, gpu.operations["replay"] > 0) == (step, step == "captured")
     assert [(a.token_ids, a.forwards) for a in answers] == [
         (a.token_ids, a.forwards) for a in expected
     ]
@@ -122,7 +122,7 @@ def test_a_step_of_32_layers_keeps_to_its_budget(tmp_path, monkeypatch):
 
     def cost(asked):
         sequences = [engine._sequence(request, side, None) for request, side in asked]
-        for _ in range(3 if engine._runner.step_name == "captured" else 2):
+        for _ in range(3 if engine.step_name == "captured" else 2):
             take_step(engine._runner, sequences)
         assert all(sequence.forwards == 2 * sequence.steps - 1 for sequence in sequences)
         gpu.reset()
@@ -168,7 +168,7 @@ def test_one_compilation_serves_every_layer_and_shape_in_nf4(llada, monkeypatch)
     for words, sampler in [(70, Sampler(steps=2)), (30, Sampler(steps=2, cache="dual"))]:
         given = "w1 " * words, CANVAS, adapter, 0, sampler
         assert engine.generate(*given).token_ids == packed.generate(*given).token_ids
-    assert (engine._runner.step_name, len(graphs)) == ("compiled", 2)
+    assert (engine.step_name, len(graphs)) == ("compiled", 2)
 
 
 def test_the_slots_of_a_dropped_cache_are_used_again(llada):
