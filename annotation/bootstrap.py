@@ -1,9 +1,11 @@
-"""95% intervals: the bootstrap of whole groups, and those for means and shares of items."""
+"""95% intervals: the bootstrap of whole groups, and intervals and tests for means of items."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
+from math import hypot
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -31,6 +33,24 @@ class Scale:
 
 
 SHARE = Scale(0, 1, surprise=2)  # from one end to the other, in a difference too
+
+
+class Moments(NamedTuple):
+    """What an interval needs of a sample. `slope` is its third moment over its second."""
+
+    items: int
+    mean: Any
+    variance: Any
+    slope: Any
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "Moments":
+        mean = float(values.mean())
+        deviations = values - mean
+        if not (squares := float(deviations @ deviations)):
+            return cls(len(values), mean, 0.0, 0.0)
+        slope = float(deviations**2 @ deviations) / squares
+        return cls(len(values), mean, squares / (len(values) - 1), slope)
 
 
 def resample(statistic: Statistic, groups: int, seed: int = 0, width: int = 0) -> np.ndarray:
@@ -78,39 +98,56 @@ def wilson(share: float, count: int) -> tuple[float, float]:
 
 
 def mean_interval(strata: Sequence[np.ndarray], scale: Scale | None = None) -> Bounds:
-    """For the mean of the strata's means. Each stratum has a value for each of its items.
+    """For the mean of the strata's means. Each stratum has a value for each of its items."""
+    return moments_interval([Moments.of(values) for values in strata], scale)
 
-    A stratum of one item gives none. Nor do equal values whose scale is not known.
-    """
-    if min(map(len, strata)) < 2:
+
+def moments_interval(strata: Sequence[Moments], scale: Scale | None = None) -> Bounds:
+    """A stratum of one item gives none. Nor do equal values whose scale is not known."""
+    if min(stratum.items for stratum in strata) < 2:
         return None, None
-    means = [float(values.mean()) for values in strata]
-    below, above = np.linalg.norm([students_reach(values) for values in strata], axis=0)
+    means = [stratum.mean for stratum in strata]
+    below, above = (hypot(*side) for side in zip(*map(students_reach, strata), strict=True))
     varies = below + above > 1e-9 * max(map(abs, means))
-    if scale and (sum(map(len, strata)) < MANY_ITEMS or not varies):
-        for values, mean in zip(strata, means, strict=True):
-            unseen = unseen_share(len(values))
-            below = max(below, unseen * min(scale.surprise, mean - scale.lowest))
-            above = max(above, unseen * min(scale.surprise, scale.highest - mean))
+    if scale and (sum(stratum.items for stratum in strata) < MANY_ITEMS or not varies):
+        for stratum in strata:
+            unseen = unseen_share(stratum.items)
+            below = max(below, unseen * min(scale.surprise, stratum.mean - scale.lowest))
+            above = max(above, unseen * min(scale.surprise, scale.highest - stratum.mean))
     elif not varies:
         return None, None
     low, high = (float(sum(means) + reach) / len(strata) for reach in (-below, above))
     return (max(low, scale.lowest), min(high, scale.highest)) if scale else (low, high)
 
 
-def students_reach(values: np.ndarray) -> tuple[float, float]:
+def students_reach(sample: Moments) -> tuple[float, float]:
     """How far Student's interval reaches below and above the mean, stretched toward a long tail.
 
     A sample that drew too little of its tail has too small a variance too. So the variance is
     taken at the bound, as in Wilson's interval, and the third moment gives its slope.
     """
-    count, deviations = len(values), values - values.mean()
-    if not (squares := float(deviations @ deviations)):
-        return 0.0, 0.0
-    pull, slope = _students_t(count) ** 2 / count, float(deviations**2 @ deviations) / squares
-    shifts = (pull * max(0.0, side * slope) / 2 for side in (-1, 1))
-    below, above = (shift + (shift**2 + pull * squares / (count - 1)) ** 0.5 for shift in shifts)
+    pull = _students_t(sample.items) ** 2 / sample.items
+    shifts = (pull * max(0.0, side * sample.slope) / 2 for side in (-1, 1))
+    below, above = (shift + (shift**2 + pull * sample.variance) ** 0.5 for shift in shifts)
     return below, above
+
+
+def p_value(sample: Moments, scale: Scale, null: float = 0.0) -> np.ndarray:
+    """Two-sided, that the mean is `null`. It is below 0.05 just where the interval excludes that.
+
+    The moments may be arrays, with an entry for each of many samples of two items or more.
+    """
+    from scipy.special import stdtr
+
+    gap, above = np.abs(sample.mean - null), sample.mean > null
+    variance = sample.variance + np.maximum(0, sample.slope * (null - sample.mean))
+    t = gap * np.sqrt(sample.items / np.maximum(variance, 1e-300))
+    room = np.where(above, sample.mean - scale.lowest, scale.highest - sample.mean)
+    # The share of unseen items that would close the gap, and the chance of missing them all.
+    closing = np.minimum(1, gap / np.clip(room, 1e-300, scale.surprise))
+    doubted = (sample.items < MANY_ITEMS) | (sample.variance < 1e-18)
+    tail = np.maximum(stdtr(sample.items - 1, -t), doubted * (1 - closing) ** sample.items)
+    return np.minimum(1, 2 * tail)
 
 
 def unseen_share(items: int) -> float:
@@ -124,15 +161,27 @@ def ratio_values(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     return ratio + (sums - ratio * sizes) / sizes.mean()
 
 
-def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
-    """The mean of (item, win) observations, with an interval over their items."""
+def share_moments(wins: Sequence[tuple[str, float]]) -> Moments:
+    """Of the mean of (item, win) observations, in which an item counts once."""
     names, values = zip(*wins, strict=True)
     items = np.unique(names, return_inverse=True)[1]
     won, played = np.bincount(items, values), np.bincount(items)
-    low, high = mean_interval([ratio_values(won, played)], SHARE)
-    return {"value": float(won.sum() / played.sum()), "low": low, "high": high, "items": len(won)}
+    return Moments.of(ratio_values(won, played))._replace(mean=float(won.sum() / played.sum()))
 
 
+def estimate(strata: Sequence[Moments], scale: Scale | None) -> dict[str, Any]:
+    """The fields of a `report_data.Estimate`."""
+    low, high = moments_interval(strata, scale)
+    value = sum(stratum.mean for stratum in strata) / len(strata)
+    return {"value": value, "low": low, "high": high, "items": sum(s.items for s in strata)}
+
+
+def share_of(wins: Sequence[tuple[str, float]]) -> dict[str, Any]:
+    """The mean of (item, win) observations, with an interval over their items."""
+    return estimate([share_moments(wins)], SHARE)
+
+
+@cache
 def _students_t(count: int) -> float:
     from scipy.special import stdtrit  # scipy.stats is far slower to import
 

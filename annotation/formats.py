@@ -5,13 +5,15 @@ import re
 import textwrap
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
 Format = Literal["table", "json", "markdown", "latex"]
 
 ABSENT = "n/a"
+# A LaTeX table cannot break across pages, and only so many can wait for a place.
+_LATEX_ROWS, _LATEX_WAITING = 40, 12
 
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -30,7 +32,7 @@ _LATEX = {
 # What pdfLaTeX can set with no package: these, and Latin letters with one of the accents.
 _LATEX_KNOWS = set("ßæÆøØłŁœŒ–—‘’“”…·±×°")
 _LATEX_ACCENTS = set("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327")
-_FIGURE = re.compile(rf"[-+]?\d[\d.,]*%?( [\[(].*)?|\[-?\d.*\]|{ABSENT}|undefined|")
+_FIGURE = re.compile(rf"(< )?[-+]?\d[\d.,]*%?( [\[(].*)?|\[-?\d.*\]|{ABSENT}|undefined|")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,14 @@ class Section:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     note: str = ""
+
+
+@dataclass(frozen=True)
+class Prose:
+    """Paragraphs, whose line breaks are kept. The title may be empty."""
+
+    title: str
+    paragraphs: Sequence[str]
 
 
 def number(value: float | None, pattern: str = ".2f") -> str:
@@ -64,17 +74,68 @@ def to_json(data: object) -> str:
     return json.dumps(rounded, indent=2, ensure_ascii=False)
 
 
-def format_sections(sections: Sequence[Section], format: Format) -> str:
+def format_sections(sections: Sequence[Section | Prose], format: Format) -> str:
     """Sections with no rows, and columns with nothing in them, are left out."""
     writer = {"table": _plain, "markdown": _markdown, "latex": _latex}[format]
-    return "\n\n".join(writer(_tidy(section)) for section in sections if section.rows)
+    written, tables = [], 0
+    for section in sections:
+        if isinstance(section, Prose):
+            written += _prose(section, format)
+        elif section.rows:
+            for part in _in_pages(tidy(section)) if format == "latex" else [_tidy(section)]:
+                if format == "latex" and tables and tables % _LATEX_WAITING == 0:
+                    written.append(r"\clearpage")
+                written.append(writer(part))
+                tables += 1
+    return "\n\n".join(written)
 
 
-def _tidy(section: Section) -> Section:
+def to_html(sections: Sequence[Section | Prose]) -> str:
+    from markdown_it import MarkdownIt  # only pages and notebooks need it
+
+    markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
+    return markdown.render(format_sections(sections, "markdown"))
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    """As in a sentence: "a, b and c"."""
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _prose(prose: Prose, format: Format) -> list[str]:
+    title = _one_line(prose.title)
+    split = (list(filter(None, map(_one_line, text.splitlines()))) for text in prose.paragraphs)
+    paragraphs = list(filter(None, split))
+    if format == "latex":
+        heading = rf"\subsection*{{{_latex_text(title)}}}"
+        texts = ["\\newline\n".join(map(_latex_line, lines)) for lines in paragraphs]
+    elif format == "markdown":
+        heading = f"### {_markdown_text(title)}"
+        texts = ["  \n".join(map(_markdown_text, lines)) for lines in paragraphs]
+    else:
+        heading, texts = title, ["\n".join(map(_wrapped, lines)) for lines in paragraphs]
+    return [heading] * bool(title and texts) + texts
+
+
+def _in_pages(section: Section) -> list[Section]:
+    rest = replace(section, title=f"{section.title}, continued", note="")
+    return [
+        replace(rest if start else section, rows=section.rows[start : start + _LATEX_ROWS])
+        for start in range(0, len(section.rows), _LATEX_ROWS)
+    ]
+
+
+def _wrapped(line: str) -> str:
+    return "\n".join(textwrap.wrap(line, 100, break_on_hyphens=False))
+
+
+def tidy(section: Section) -> Section:
+    """Without empty columns, and with each text on one line."""
     used = [index for index, cells in enumerate(zip(*section.rows, strict=True)) if any(cells)]
     header, *rows = ([_one_line(row[i]) for i in used] for row in (section.header, *section.rows))
-    note = "\n".join(textwrap.wrap(_one_line(section.note), 100, break_on_hyphens=False))
-    return Section(_one_line(section.title), header, rows, note)
+    return Section(_one_line(section.title), header, rows, _one_line(section.note))
 
 
 def _one_line(text: str) -> str:
@@ -98,8 +159,8 @@ def _plain(section: Section) -> str:
         return "  ".join(padded).rstrip()
 
     rule = ["-" * width for width in widths]
-    lines = [section.title, *map(line, [section.header, rule, *section.rows]), section.note]
-    return "\n".join(lines).rstrip()
+    lines = [section.title, *map(line, [section.header, rule, *section.rows])]
+    return "\n".join([*lines, _wrapped(section.note)]).rstrip()
 
 
 def _width(text: str) -> int:
@@ -108,15 +169,22 @@ def _width(text: str) -> int:
 
 
 def _markdown(section: Section) -> str:
-    def escape(text: str) -> str:
-        return re.sub(r"[\\`*_<>|&~$]|\](?=\()", r"\\\g<0>", text)
-
     def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(escape, cells))} |"
+        return f"| {' | '.join(map(_markdown_cell, cells))} |"
 
     rule = ["--:" if right else "---" for right in _holds_figures(section)]
     table = "\n".join(map(line, [section.header, rule, *section.rows]))
-    return f"### {escape(section.title)}\n\n{table}\n\n{escape(_one_line(section.note))}".rstrip()
+    title, note = map(_markdown_text, (section.title, section.note))
+    return f"### {title}\n\n{table}\n\n{note}".rstrip()
+
+
+def _markdown_cell(text: str) -> str:
+    return re.sub(r"[\\`*_<>|&~$]|\](?=\()", r"\\\g<0>", text)
+
+
+def _markdown_text(line: str) -> str:
+    """Its first mark could open a heading, a list or a link's definition."""
+    return re.sub(r"^(\d+(?=[.)](?: |$))|(?=[-+=#\[:]))", r"\1\\", _markdown_cell(line))
 
 
 def _latex(section: Section) -> str:
@@ -139,6 +207,11 @@ def _latex(section: Section) -> str:
         r"\end{table*}",
     ]
     return "\n".join(lines)
+
+
+def _latex_line(line: str) -> str:
+    """TeX reads no line of its source that is very long, and joins these again."""
+    return "\n".join(map(_latex_text, textwrap.wrap(line, 1000, break_on_hyphens=False)))
 
 
 def _latex_text(text: str) -> str:

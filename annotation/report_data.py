@@ -1,11 +1,15 @@
 """A study's results as plain values. `low` and `high` bound a 95% interval, where there is one."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
-from .records import StudyKind
+from .records import Design, StudyKind
 
 OVERALL = "Overall"
 ALL_LEVELS = "all"
+
+# "plain" is a judge's one score, where it used no rubric. "ranking" is the win chance of `Rank`.
+MeasureKind = Literal["votes", "ranking", "total", "plain", "dimension", "question", "aspect"]
 
 
 @dataclass(frozen=True)
@@ -17,8 +21,66 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class Rank(Estimate):
+    """A win chance from 0 to 1, with its Bradley-Terry `strength` in log odds, or a mean total.
+
+    `reason` says why there is no interval, where there is none.
+    """
+
+    system: str
+    strength: float | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class PairedTest(Estimate):
+    """For votes and aspects the first system's win rate, and otherwise its lead over the second.
+
+    They `differ` where `p_holm` is below 0.05. A yes/no question names neither as `better`.
+    """
+
+    first: str
+    second: str
+    kind: MeasureKind
+    measure: str
+    p: float | None
+    p_holm: float | None
+    differs: bool
+    better: str | None
+
+    @property
+    def decides(self) -> bool:
+        """Whether it is about the whole answer, and so bears on who won."""
+        return self.kind in ("votes", "ranking", "total", "plain")
+
+
+@dataclass(frozen=True)
+class Group:
+    """The results on the items whose field has this `value`."""
+
+    value: str
+    items: int
+    ranking: list[Rank]
+    totals: list[Rank]
+
+
+@dataclass(frozen=True)
+class ScoreRange:
+    """Of a dimension or the "total". `adjusted` says that the ConflictScore raises it."""
+
+    level: str
+    dimension: str
+    least: int
+    most: int
+    adjusted: bool
+
+
+@dataclass(frozen=True)
 class Score(Estimate):
-    """A mean. `dimension` is D1 to D4, "total", or OVERALL, whose `level` names its L1 mode."""
+    """A mean. `dimension` is a key of the rubric, "total", or OVERALL.
+
+    OVERALL's `level` names its L1 mode. A rubric that is the same for all items has ALL_LEVELS.
+    """
 
     system: str
     level: str
@@ -28,7 +90,7 @@ class Score(Estimate):
 
 @dataclass(frozen=True)
 class Difference(Estimate):
-    """The first system's score minus the second's, where one rater saw both side by side."""
+    """The first system's score minus the second's, side by side or, if never so, on one item."""
 
     first: str
     second: str
@@ -52,6 +114,16 @@ class WinRate(Estimate):
 
 
 @dataclass(frozen=True)
+class AspectRate(Estimate):
+    """As WinRate, for one aspect of the rubric."""
+
+    first: str
+    second: str
+    aspect: str
+    votes: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Bias(Estimate):
     """How often the `side` ("longer" or "left") won, of the `choices` that picked an output."""
 
@@ -61,14 +133,21 @@ class Bias(Estimate):
 
 @dataclass(frozen=True)
 class Panel:
-    """The results from the people, or from one judge.
+    """The results from the people, from the scripted raters, or from one judge.
 
+    `winner` is shown to be better than every other system. `answers` are shares of yes.
     `scores` and `differences` use the report's `conflict_beta`. `other_betas` repeats with 0 and
     1 the scores that depend on it. `flagged` counts ratings; `identical` and `anchor_not_shown`
     count pairs. `plain_scores` are from a judge that gave one score in place of the rubric's.
     """
 
     name: str
+    conclusion: list[str]
+    winner: str | None
+    ranked_by: Literal["votes", "total"]
+    ranking: list[Rank]
+    tests: list[PairedTest]
+    groups: list[Group]
     raters: int
     ratings: int
     items: int
@@ -82,6 +161,8 @@ class Panel:
     win_rates: list[WinRate]
     biases: list[Bias]
     plain_scores: list[Score]
+    answers: list[Score]
+    aspects: list[AspectRate]
 
 
 @dataclass(frozen=True)
@@ -126,18 +207,49 @@ class Checks:
 
 
 @dataclass(frozen=True)
+class Length:
+    """Means over a system's outputs. In an `empty` one, it added nothing to the canvas."""
+
+    system: str
+    outputs: int
+    words: float
+    median_words: float
+    characters: float
+    empty: int
+
+
+@dataclass(frozen=True)
 class Report:
+    """`conclusion` is the first panel's. `by` is the field that groups the items, out of `fields`.
+
+    `names` gives the name of each key of the rubric.
+    """
+
     study: str
+    conclusion: list[str]
     kind: StudyKind
+    design: Design
     systems: list[str]
     pairs: int
     excluded_raters: list[str]
+    screened_out: int
     conflict_beta: float
     margin: float
+    by: str | None
+    fields: list[str]
+    names: dict[str, str]
+    ranges: list[ScoreRange]
     panels: list[Panel]
     missing: list[Missing]
     checks: Checks | None = None
+    lengths: list[Length] = field(default_factory=list)
     erased_raters: int = 0
     erased_after_unblinding: int = 0
     descriptions: dict[str, str] = field(default_factory=dict)
     resamples: int = 0  # no interval here is resampled; programs that read the field still find it
+
+    @property
+    def focus(self) -> str:
+        """The system to set the others against: the baseline, or else the best."""
+        ranking = self.panels[0].ranking if self.panels and self.design != "baseline" else []
+        return ranking[0].system if ranking else self.systems[0]

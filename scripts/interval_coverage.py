@@ -16,10 +16,11 @@ from graftlab.annotation.agreement.uncertainty import coefficient_interval, tell
 from graftlab.annotation.bootstrap import SHARE, Scale, mean_interval
 from graftlab.annotation.checks.measures import SCALES
 from graftlab.annotation.formats import Section, format_sections
-from graftlab.annotation.reporting.report import score_scale
+from graftlab.annotation.reporting import item_means
+from graftlab.annotation.rubric import paper_rubric
 
 SIZES = (2, 3, 5, 10, 20, 40, 60)
-TOTAL = score_scale("L3", "total")
+TOTAL = item_means.score_scale(paper_rubric().sheet("L3"), item_means.TOTAL)
 LOPSIDED = (0.85, 0.05, 0.05, 0.05)
 # Fewer printed intervals than this say too little of their coverage.
 MIN_PRINTED = 50

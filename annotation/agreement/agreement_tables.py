@@ -3,9 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 
-from ..formats import ABSENT, Format, Section, bounds, format_sections, number, to_json, with_bounds
+from ..formats import (
+    ABSENT,
+    Format,
+    Prose,
+    Section,
+    bounds,
+    format_sections,
+    number,
+    to_json,
+    with_bounds,
+)
+from ..panels import PEOPLE, SCRIPTED
 from .coefficients import ICC_FORMS
 from .figures import MAX_RATERS_LEFT_OUT, Agreement, Figure
+from .headline import headline
 from .uncertainty import MIN_TELLING
 
 _MAX_RATER_COLUMNS = 8
@@ -24,9 +36,11 @@ _ICC_WORDS = {0.901: "excellent", 0.75: "good", 0.5: "moderate"}
 
 def render_agreement(rows: Sequence[Agreement], format: Format = "table") -> str:
     if format == "json":
-        return to_json({"rows": [asdict(row) for row in rows]})
-    if not rows:
-        return "This study has no ratings that count, so agreement is undefined."
+        return to_json({"rows": [asdict(row) for row in rows], "headline": headline(rows)})
+    return format_sections([Prose("", [headline(rows)]), *agreement_sections(rows)], format)
+
+
+def agreement_sections(rows: Sequence[Agreement]) -> list[Section]:
     sections = []
     for panel in dict.fromkeys(row.panel for row in rows):
         of_panel = [row for row in rows if row.panel == panel]
@@ -34,7 +48,11 @@ def render_agreement(rows: Sequence[Agreement], format: Format = "table") -> str
         suffix = f" ({panel})" if panel else ""
         sections += [_trust(of_panel, suffix), _alphas(of_panel, suffix)]
         sections += [_others(defined, suffix), _without(defined, suffix)]
-    return format_sections(sections, format)
+    return sections
+
+
+def row_name(row: Agreement) -> str:
+    return " ".join(_names(row)).strip()
 
 
 def _names(row: Agreement) -> list[str]:
@@ -71,7 +89,9 @@ def _trust(rows: list[Agreement], suffix: str) -> Section:
     def cell(figure: Figure, pattern: str = ".2f") -> str:
         return with_bounds(figure.value, figure.low, figure.high, pattern)
 
-    header = ["Items", "Alpha: judge", "Alpha: people", "Rho: judge", "Rho: people", "Bias"]
+    scripted = (rows[0].panel or "").startswith(SCRIPTED)
+    one, many = ("script", "scripts") if scripted else ("person", PEOPLE)
+    header = ["Items", "Alpha: judge", f"Alpha: {many}", "Rho: judge", f"Rho: {many}", "Bias"]
     cells = [
         [
             *_names(row),
@@ -84,10 +104,10 @@ def _trust(rows: list[Agreement], suffix: str) -> Section:
         if (trust := row.trust)
     ]
     note = (
-        "Judge: the judge against one person. People: one person against another, on what the "
-        "judge rated. Rho is Spearman's rank correlation. Bias is the judge's score minus the "
-        "people's mean, in points. Brackets hold 95% intervals. The next table sets the judge "
-        "against the people's consensus, which is an easier test. "
+        f"Judge: the judge against one {one}. {many.title()}: one {one} against another, on what "
+        "the judge rated. Rho is Spearman's rank correlation. Bias is the judge's score minus "
+        "their mean, in points. Brackets hold 95% intervals. The next table sets the judge "
+        "against their consensus, which is an easier test. "
         f"{_WITHHELD}"
     )
     return Section(f"Trust in the judge{suffix}", _NAMES + header, cells, note)
@@ -97,16 +117,20 @@ def _others(rows: list[Agreement], suffix: str) -> Section:
     cells = [
         [
             *_names(row),
-            _with_word(row.fleiss_kappa, _KAPPA_WORDS),
+            _with_word(row.fleiss_kappa, _KAPPA_WORDS)
+            if row.metric == "nominal"
+            else number(row.fleiss_kappa, ".3f"),
             _with_word(row.icc[ICC_FORMS[0]], _ICC_WORDS) if row.icc else "",
             *(number(row.icc[form], ".3f") if row.icc else "" for form in ICC_FORMS[1:]),
         ]
         for row in rows
     ]
-    note = "Kappa treats each score as a category, so a near miss earns nothing."
+    note = "Kappa counts only exact matches."
     if any(row.icc for row in rows):
         note += (
-            " ICC(_,1) is for one rater and ICC(_,k) for the raters' mean. Forms 2 (absolute "
+            " On a scale of points it is therefore low even where raters are close, and gets no "
+            "verdict: go by alpha or the ICC, which give credit for a near miss. "
+            "ICC(_,1) is for one rater and ICC(_,k) for the raters' mean. Forms 2 (absolute "
             "agreement) and 3 (consistency) need the same raters on every item."
         )
     header = [*_NAMES, "Fleiss' kappa", *ICC_FORMS]

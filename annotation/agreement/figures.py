@@ -142,13 +142,14 @@ def _alpha_of_some(
     return None if why_undefined(units, values) else alpha_from_sums(units, values, metric)
 
 
+def band(figure: float) -> str:
+    """By Krippendorff's customary bounds."""
+    figure = round(figure, 3)  # as printed
+    return "reliable" if figure >= 0.8 else "tentative" if figure >= 0.667 else "unreliable"
+
+
 def _reading(value: float, low: float | None, high: float | None, groups: int, telling: int) -> str:
-    """Krippendorff's customary bounds, with what the interval leaves open."""
-
-    def band(figure: float) -> str:
-        figure = round(figure, 3)  # as printed
-        return "reliable" if figure >= 0.8 else "tentative" if figure >= 0.667 else "unreliable"
-
+    """Its band, with what the interval leaves open."""
     if low is None or high is None:
         if groups < MIN_TELLING:
             return "too few items to tell"

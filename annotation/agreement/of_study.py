@@ -1,11 +1,11 @@
 """A study's ratings as sets of scores to measure agreement on. None tells a result by system."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, product
 from statistics import fmean, median, multimode
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -13,19 +13,21 @@ from ...engine.canvas.notation import Level
 from ..judge_ratings import judge_ratings
 from ..panels import PEOPLE, counted, judge_panels, people_panels
 from ..records import Choice, RaterRecord, RatingRecord, StudyRecords
-from ..rubric import OVERALL_SCORE, dimension_scores
-from ..votes import scored_sides, verdict
+from ..rubric import OVERALL_SCORE
+from ..votes import compared, scored_sides, verdict
 from .alpha import Metric
 from .figures import WINNER, Agreement, Figure, Scores, Trust, measure, numbered
 from .trust import trust
 
 CONFLICT = "ConflictScore"
+_LEVELS = (*get_args(Level), None)
+_CODES = {choice: code for code, choice in enumerate(get_args(Choice))}
 
 
 def study_agreement(records: StudyRecords, metric: Metric = "interval") -> list[Agreement]:
     """Among the people, the judges and each judge's runs, then the people against each judge.
 
-    `metric` is for scores. The winner is always nominal.
+    `metric` is for scores. The winner, aspects and yes/no questions are always nominal.
     """
 
     def sets(panel: str, ratings: list[RatingRecord]) -> Iterator[Scores]:
@@ -61,12 +63,16 @@ def _overall_sets(
     people: list[RatingRecord], judged: list[RatingRecord], metric: Metric
 ) -> Iterator[Scores]:
     """People's totals with the single scores of a judge that used no rubric."""
-    for level in get_args(Level):
-        totals = [r for r in people if r.pair.level == level and scored_sides(r)]
-        singles = [r for r in judged if r.pair.level == level and r.overall]
+    for level in _LEVELS:
+        totals = [r for r in people if r.pair.sheet.level == level and scored_sides(r)]
+        singles = [r for r in judged if r.pair.sheet.level == level and r.overall]
         if totals and singles:
-            ratings, outputs, sides = _by_output(totals + singles)
-            yield _scores(ratings, outputs, list(map(sum, sides)), level, OVERALL_SCORE, metric)
+            rated = _by_output(totals + singles, lambda r: r.overall or _totals(r))
+            yield _scores(*rated, level, OVERALL_SCORE, metric)
+
+
+def _totals(rating: RatingRecord) -> list[float]:
+    return list(map(sum, scored_sides(rating)))
 
 
 def _by_rank_alone(row: Agreement, figures: Trust) -> Agreement:
@@ -80,58 +86,83 @@ def _by_rank_alone(row: Agreement, figures: Trust) -> Agreement:
 def _score_sets(
     ratings: list[RatingRecord], systems: Sequence[str], metric: Metric
 ) -> Iterator[Scores]:
-    scored, by_systems = defaultdict(list), defaultdict(list)
+    by_level, by_systems = defaultdict(list), defaultdict(list)
     for rating in ratings:
+        by_level[rating.pair.sheet.level].append(rating)
+    for level in _LEVELS:
+        yield from _level_sets(by_level[level], level, metric)
+    for rating in compared(ratings):
         by_systems[rating.pair.first.system, rating.pair.second.system].append(rating)
-        if scored_sides(rating):
-            scored[rating.pair.level].append(rating)
-    for level in get_args(Level):
-        if scored[level]:
-            yield from _level_sets(scored[level], level, metric)
     # Never pooled: which system tends to win would pass for agreement.
     for both in combinations(systems, 2):
-        if compared := by_systems[both]:
-            choices = [get_args(Choice).index(verdict(rating)) for rating in compared]
-            pairs = [rating.pair.id for rating in compared]
-            winner = _scores(compared, pairs, choices, None, WINNER, "nominal")
-            yield replace(winner, systems=both)
+        yield from (replace(chosen, systems=both) for chosen in _choice_sets(by_systems[both]))
 
 
-def _level_sets(ratings: list[RatingRecord], level: Level, metric: Metric) -> Iterator[Scores]:
-    each, outputs, sides = _by_output(ratings)
-    table = np.array(sides)
-    totals = _scores(each, outputs, table.sum(axis=1), level, "total", metric)
-    for dimension, values in dimension_scores(level, list(table.T)).items():
-        yield replace(totals, dimension=dimension, values=np.round(values, 9))
-    yield totals
-    if level == "L2":
-        once = list({(r.rater.label, r.pair.item): r for r in ratings}.values())
+def _choice_sets(ratings: list[RatingRecord]) -> Iterator[Scores]:
+    choices = defaultdict(list)
+    for rating in ratings:
+        aspects = ((f"{WINNER} on {key}", choice) for key, choice in rating.aspects.items())
+        for name, choice in [(WINNER, verdict(rating)), *aspects]:
+            choices[name].append((rating, rating.pair.id, _CODES[choice]))
+    for name, rows in choices.items():
+        each, pairs, codes = zip(*rows, strict=True)
+        yield _scores(each, pairs, codes, None, name, "nominal")
+
+
+def _level_sets(
+    ratings: list[RatingRecord], level: Level | None, metric: Metric
+) -> Iterator[Scores]:
+    def dimensions(rating: RatingRecord) -> list[dict[str, float]]:
+        sides = list(map(rating.pair.sheet.dimension_scores, scored_sides(rating)))
+        return [side | {"total": sum(side.values())} if len(side) > 1 else side for side in sides]
+
+    def answers(rating: RatingRecord) -> list[dict[str, float]]:
+        """A judge's answer is that of most of its runs. Optional questions may be skipped."""
+        keys = [question.key for question in rating.pair.sheet.questions if not question.optional]
+        return [{key: round(side[key]) for key in keys if key in side} for side in rating.answers]
+
+    yield from _keyed_sets(*_by_output(ratings, dimensions), level, metric)
+    yield from _keyed_sets(*_by_output(ratings, answers), level, "nominal")
+    if once := list({(r.rater.label, r.pair.item): r for r in ratings if r.conflict}.values()):
         items = [rating.pair.item for rating in once]
         conflicts = [sum(rating.conflict or ()) for rating in once]
         yield _scores(once, items, conflicts, level, CONFLICT, metric)
 
 
-def _by_output(
+def _keyed_sets(
     ratings: list[RatingRecord],
-) -> tuple[list[RatingRecord], list[int], list[Sequence[float]]]:
-    """A judge's score of an output is in every pair that holds it, and must count once."""
+    outputs: list[int],
+    sides: list[dict[str, float]],
+    level: Level | None,
+    metric: Metric,
+) -> Iterator[Scores]:
+    for key in dict.fromkeys(key for side in sides for key in side):
+        rows = zip(ratings, outputs, sides, strict=True)
+        each, units, values = zip(*((r, o, s[key]) for r, o, s in rows if key in s), strict=True)
+        yield _scores(each, units, values, level, key, metric)
+
+
+def _by_output(
+    ratings: list[RatingRecord], sides_of: Callable[[RatingRecord], Sequence[Any]]
+) -> tuple[list[RatingRecord], list[int], list[Any]]:
+    """A rater who met an output in several pairs counts once, with their first scores for it.
+
+    A mean of several would be steadier than any one rating, and so flatter the agreement.
+    """
     each, outputs, sides = [], [], []
     seen = set()
     for rating in ratings:
-        both = scored_sides(rating) or [(score,) for score in rating.overall or ()]
-        for output, side in zip((rating.pair.first, rating.pair.second), both, strict=True):
-            if rating.rater.kind == "judge":
-                if (rating.rater.label, output.id) in seen:
-                    continue
+        for output, side in zip(rating.pair.outputs, sides_of(rating), strict=False):
+            if (rating.rater.label, output.id) not in seen:
                 seen.add((rating.rater.label, output.id))
-            each.append(rating)
-            outputs.append(output.id)
-            sides.append(side)
+                each.append(rating)
+                outputs.append(output.id)
+                sides.append(side)
     return each, outputs, sides
 
 
 def _scores(
-    ratings: list[RatingRecord],
+    ratings: Sequence[RatingRecord],
     units: Sequence[int | str],
     values: Sequence[float],
     level: Level | None,

@@ -5,6 +5,7 @@ import numpy as np
 from ..bootstrap import (
     MANY_ITEMS,
     Bounds,
+    Moments,
     Statistic,
     interval,
     leave_one_out,
@@ -46,7 +47,7 @@ def _jackknife(left_out: np.ndarray, value: float) -> Bounds:
     """Student's interval from leaving out each group in turn. Resamples of few run too narrow."""
     if not np.isfinite(left_out).all():
         return None, None
-    below, above = students_reach((1 - len(left_out)) * left_out)
+    below, above = students_reach(Moments.of((1 - len(left_out)) * left_out))
     low, high = value - below, value + above
     if 0 < value < 1:
         # An estimate that came out too near 1 has too small an error, which Fisher's z undoes.

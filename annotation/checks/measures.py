@@ -3,13 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean, median
 from typing import Any, get_args
 
 import numpy as np
 
 from ...engine.canvas.notation import Level
 from ..bootstrap import SHARE, Scale, mean_interval
-from ..report_data import ALL_LEVELS, CheckDifference, CheckMean, Checks
+from ..report_data import ALL_LEVELS, CheckDifference, CheckMean, Checks, Length
 
 OTHER_LEVEL = "other"
 LEVELS = (*get_args(Level), OTHER_LEVEL, ALL_LEVELS)
@@ -59,7 +60,10 @@ SCALES = {"repetition": Scale(0, 1, surprise=0.25)}
 
 @dataclass(frozen=True)
 class Measured:
-    """One output's values, by the names of MEASURES. Those that do not apply are absent."""
+    """One output's values, by the names of MEASURES. Those that do not apply are absent.
+
+    A study's outputs also have "words", "characters" and "empty".
+    """
 
     system: str
     item: str
@@ -74,13 +78,19 @@ def summarise_checks(
     measures: Iterable[str] = CHECKS,
     note: str = "",
 ) -> Checks:
-    """By level. A difference uses the items on which both systems have the measure."""
+    """By level. A difference uses the items on which both systems have the measure.
+
+    A system's outputs for one item, from several seeds, are averaged first.
+    """
     names = list(measures)
     rates = [name for name in names if MEASURES[name].rate]
-    rows: dict[tuple[str, str], dict[str, np.ndarray]] = defaultdict(dict)
+    seeds = defaultdict(list)
     for output in outputs:
-        row = np.array([output.values.get(name, np.nan) for name in names], float)
-        rows[output.system, output.level][output.item] = row
+        seeds[output.system, output.level, output.item].append(output.values)
+    rows: dict[tuple[str, str], dict[str, np.ndarray]] = defaultdict(dict)
+    for (system, level, item), of_item in seeds.items():
+        found = ([values[name] for values in of_item if name in values] for name in names)
+        rows[system, level][item] = np.array([fmean(each or [np.nan]) for each in found])
     means, differences, contrasts = [], [], list(contrasts)
     for level in LEVELS:
         for system in systems:
@@ -96,6 +106,15 @@ def summarise_checks(
                 for figure in column_means(leads, names, rates, paired=True)
             ]
     return Checks(means, differences, note)
+
+
+def summarise_lengths(outputs: Sequence[Measured], systems: Sequence[str]) -> Iterator[Length]:
+    for system in systems:
+        if own := [output.values for output in outputs if output.system == system]:
+            words = [values["words"] for values in own]
+            characters = fmean(values["characters"] for values in own)
+            empty = int(sum(values["empty"] for values in own))
+            yield Length(system, len(own), fmean(words), median(words), characters, empty)
 
 
 def column_means(

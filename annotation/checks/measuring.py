@@ -17,6 +17,7 @@ from ..storage.store import Store
 from ..study.lifecycle import find_study, system_labels
 from .measures import OTHER_LEVEL, RECORDED, Measured
 from .model_checks import ModelChecks
+from .prose import written
 from .text_checks import Values, text_checks
 
 # Loads the scorers, or raises InputError. It is not called where nothing is left to score.
@@ -49,7 +50,10 @@ def measure_study(
         canvas, details = parse_canvas(item.canvas), output.details or {}
         # An imported output's own fields are in its details too, and may be named like a check.
         values = {key: details[key] for key in RECORDED if type(details.get(key)) in (int, float)}
-        values |= text_checks(canvas, _segments(output, canvas))
+        segments = _segments(output, canvas)
+        values |= text_checks(canvas, segments)
+        values |= {"words": len(output.text.split()), "characters": len(output.text)}
+        values["empty"] = not written(segments).strip()
         values |= details[STORED] if scored else {}
         level = canvas.level or OTHER_LEVEL
         if _FOLLOWED.get(level) in values and scored:

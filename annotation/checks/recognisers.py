@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from ...engine.canvas.styles_and_moves import MOVES, STYLES
-from ...engine.common.textfiles import read_records
+from ...engine.common.datafiles import read_records
 from . import prose
 
 Embed = Callable[[Sequence[str]], np.ndarray]

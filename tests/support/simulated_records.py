@@ -1,6 +1,7 @@
 """Study records for testing statistics: written out by the test, or drawn at random."""
 
 import random
+from dataclasses import replace
 from itertools import combinations
 
 from graftlab.annotation.records import (
@@ -10,10 +11,14 @@ from graftlab.annotation.records import (
     RatingRecord,
     StudyRecords,
 )
-from graftlab.annotation.rubric import criteria
+from graftlab.annotation.rubric import paper_rubric
 
 SYSTEMS = ("vanilla", "graft")
 LEVELS = ("L1-embed", "L1-include", "L2", "L3")
+
+
+def criteria(level):
+    return paper_rubric().sheet(level).criteria
 
 
 def rater(number, **fields):
@@ -95,3 +100,42 @@ def random_study(items, systems=SYSTEMS, *, noise=1.0, seed=0):
                     )
                 )
     return study(ratings, systems)
+
+
+def planted_study(qualities, items, design="all-pairs", *, rubric=None, drawn=None, seed=0, **more):
+    """Three raters see each output's quality, which is its system's plus luck, through noise.
+
+    `qualities` gives each system's, in standard deviations of that luck. An item of the sampled
+    design has `drawn` pairs.
+    """
+    generator, rubric, systems = random.Random(seed), rubric or paper_rubric(), list(qualities)
+    matchups = {
+        "single": [(n, n) for n in range(len(systems))],
+        "baseline": [(0, n) for n in range(1, len(systems))],
+    }.get(design, list(combinations(range(len(systems)), 2)))
+    raters, ratings = [rater(n, **more) for n in (1, 2, 3)], []
+
+    def score(criterion, seen):
+        share = min(1, max(0, 0.6 + 0.12 * seen + generator.gauss(0, 0.05)))
+        return criterion.least + round(share * (criterion.points - criterion.least))
+
+    for item in range(items):
+        level = ("L1-embed", "L2", "L3")[item % 3]
+        sheet, luck = rubric.sheet(level), [generator.gauss(q, 1) for q in qualities.values()]
+        outputs = [OutputRecord(item * len(systems) + n, s, 50) for n, s in enumerate(systems)]
+        for one, other in generator.sample(matchups, drawn) if drawn else matchups:
+            both = outputs[one], outputs[other]
+            of_pair = PairRecord(len(ratings), f"item-{item}", level, None, *both, rubric=rubric)
+            for by in raters:
+                seen = [generator.gauss(luck[n], 1) for n in dict.fromkeys((one, other))]
+                scores = [tuple(score(c, side) for c in sheet.criteria) or None for side in seen]
+                choice = None if one == other else "first" if seen[0] > seen[1] else "second"
+                ratings.append(
+                    RatingRecord(
+                        *(of_pair, by, choice and generator.random() < 0.5, choice, *scores),
+                        conflict=tuple(part.points // 2 for part in sheet.conflict) or None,
+                        answers=tuple({q.key: int(x < 0) for q in sheet.questions} for x in seen),
+                        aspects={aspect.key: choice for aspect in sheet.aspects if choice},
+                    )
+                )
+    return replace(study(ratings, systems), design=design, rubric=rubric, pairs_per_item=drawn)

@@ -28,6 +28,20 @@ def register(actions: Commands) -> None:
         action="store_true",
         help="skip the automatic checks that need a model, unless they are stored",
     )
+    instead = report.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--by", metavar="FIELD", help="also rank the systems for each value of an item's field"
+    )
+    instead.add_argument(
+        "--methods", action="store_true", help="print only a paragraph for a paper's methods"
+    )
+    instead.add_argument(
+        "--cases",
+        nargs="?",
+        const="",
+        metavar="SYSTEM",
+        help="print only a system's largest wins and losses (default: the best system's)",
+    )
     add("delete", run_delete, "delete a study that has no ratings")
 
 
@@ -97,9 +111,17 @@ def run_delete(arguments: Namespace) -> None:
 
 
 def run_report(arguments: Namespace) -> None:
+    from graftlab.annotation.reporting.cases import render_cases, study_cases
+    from graftlab.annotation.reporting.methods import render_methods, study_methods
     from graftlab.annotation.reporting.report import study_report
     from graftlab.annotation.reporting.report_tables import render_report
     from graftlab.commands.checks import load_checks
 
-    checks = None if arguments.no_scorers else load_checks
-    print(render_report(study_report(arguments.home, arguments.name, checks), arguments.format))
+    study, format = (arguments.home, arguments.name), arguments.format
+    if arguments.methods:
+        print(render_methods(study_methods(*study), format))
+    elif arguments.cases is not None:
+        print(render_cases(study_cases(*study, arguments.cases or None), format))
+    else:
+        checks = None if arguments.no_scorers else load_checks
+        print(render_report(study_report(*study, checks, arguments.by), format))

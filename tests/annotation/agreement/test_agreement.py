@@ -124,9 +124,12 @@ def test_fleiss_kappa_worked_by_hand():
 def test_a_coefficient_on_a_boundary_gets_the_published_word(value, of_kappa, of_icc):
     found = measure(scores_of(np.array([[1.0, 2, 3], [1, 2, 4]])))
     found = replace(found, fleiss_kappa=value, icc=dict.fromkeys(coefficients.ICC_FORMS, value))
-    assert f"{value:.3f} ({of_kappa}) {value:.3f} ({of_icc})" in " ".join(
-        render_agreement([found]).split()
+    on_a_scale, on_labels = (
+        " ".join(render_agreement([shown]).split())
+        for shown in (found, replace(found, metric="nominal", icc={}))
     )
+    assert f"D1 {value:.3f} {value:.3f} ({of_icc})" in on_a_scale  # no verdict from kappa
+    assert f"D1 {value:.3f} ({of_kappa})" in on_labels
 
 
 def test_leaving_a_rater_out_equals_never_having_had_them():

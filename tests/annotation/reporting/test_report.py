@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from simulated_records import SYSTEMS, pair, random_study, rater, rating, study
 
+from graftlab.annotation.reporting.item_means import ItemMeans
 from graftlab.annotation.reporting.report import build_report
 from graftlab.annotation.reporting.report_tables import render_report
 from graftlab.engine.common.errors import InputError
@@ -107,8 +108,9 @@ def test_a_clean_sweep_of_few_items_is_not_certain():
 
 def test_identical_systems_are_seldom_told_apart_in_a_study_of_ten_items():
     def some_level_differs(seed):
-        leads = build_report(random_study(10, noise=0.3, seed=seed)).panels[0].differences
-        return any(d.low > 0 or d.high < 0 for d in leads if d.dimension == "total")
+        means = ItemMeans(random_study(10, noise=0.3, seed=seed).ratings)
+        leads = means.figures(means.lead(*SYSTEMS), ["total"], paired=True)
+        return any(lead["low"] > 0 or lead["high"] < 0 for lead in leads)
 
     assert sum(map(some_level_differs, range(60))) <= 4
 
