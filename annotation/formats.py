@@ -82,7 +82,7 @@ def format_sections(sections: Sequence[Section | Prose], format: Format) -> str:
         if isinstance(section, Prose):
             written += _prose(section, format)
         elif section.rows:
-            for part in _in_pages(tidy(section)) if format == "latex" else [_tidy(section)]:
+            for part in _in_pages(tidy(section)) if format == "latex" else [tidy(section)]:
                 if format == "latex" and tables and tables % _LATEX_WAITING == 0:
                     written.append(r"\clearpage")
                 written.append(writer(part))
