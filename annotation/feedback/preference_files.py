@@ -18,6 +18,9 @@ from ..study.answers import Answer
 
 SIDES = ("chosen", "rejected")
 PREFERENCE_COLUMNS = ("id", "prompt", "canvas", *SIDES, "split", "strength")
+# What an export writes.
+FIELDS = (*PREFERENCE_COLUMNS, "labelled_by", "study", "chosen_segments", "rejected_segments")
+TOKEN_FIELDS = ("tokenizer_hash", "chosen_token_ids", "rejected_token_ids")
 
 _NESTED = [f"{side}_{part}" for side in SIDES for part in ("segments", "token_ids")]
 _ALIASES = {"prompt": ("question", "instruction")}

@@ -1,7 +1,9 @@
 """From a study's ratings to preferences, with a count of every pair that gives none."""
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from ...engine.common.errors import InputError
 from ...engine.common.plurals import plural
 from .. import votes
 from ..exports.table_files import write_rows
+from ..records import StudyRecords
 from ..rounds import History, history_of, latest_round
 from ..segmenting import segments_from_marks
 from ..storage.rows import count_rows
@@ -20,8 +23,8 @@ from ..storage.schema import Output, Pair, Study, StudyItem, System
 from ..storage.store import Store, has_database
 from ..study.lifecycle import all_studies, find_study
 from ..study.loading import study_records
-from .outcomes import outcomes
-from .preference_files import Completion, PreferencePair
+from .outcomes import SINGLE, Outcome, outcomes
+from .preference_files import FIELDS, TOKEN_FIELDS, Completion, PreferencePair
 
 FILE = "preferences.jsonl"
 
@@ -54,10 +57,11 @@ def home_preferences(
                 raise InputError(reason)
             return _unused(session, study, used, judges)
         for study in all_studies(session):
-            if why_no_preferences(study):
+            if study.purpose != "collect":
                 continue
-            if not study.closed_at:
-                gathered.left_out[OPEN] += count_rows(session, Pair, Pair.study_id == study.id)
+            if study.design == "single" or not study.closed_at:
+                reason = SINGLE if study.design == "single" else OPEN
+                gathered.left_out[reason] += count_rows(session, Pair, Pair.study_id == study.id)
             elif (found := _unused(session, study, used, judges)).pairs or not found.left_out[USED]:
                 gathered.pairs += found.pairs
                 gathered.left_out += found.left_out
@@ -81,12 +85,12 @@ def usable_preferences(session: Session, study: Study, home: Path) -> dict[str, 
     return {**counts, "enough": not advice, "advice": advice}
 
 
-def advice_on_pairs(count: int) -> str:
+def advice_on_pairs(pairs: int) -> str:
     """Empty where there are enough."""
-    if count >= ENOUGH_PAIRS:
+    if pairs >= ENOUGH_PAIRS:
         return ""
     return (
-        f"With {plural(count, 'pair')}, a round is unlikely to learn anything that shows. "
+        f"With {plural(pairs, 'pair')}, a round is unlikely to learn anything that shows. "
         f"Collect {ENOUGH_PAIRS} or more."
     )
 
@@ -97,6 +101,11 @@ def why_no_preferences(study: Study) -> str:
         return (
             f"{study.name} evaluates, and its ratings never train, so that its items stay unseen. "
             "Make a study with --purpose collect."
+        )
+    if study.design == "single":
+        return (
+            f"In {study.name}, raters score one output at a time and choose between none, so it "
+            "gives no preferences. Make a collect study with another --design."
         )
     return ""
 
@@ -119,37 +128,55 @@ def _models(session: Session, of_studies: Any) -> list[str]:
 def _unused(
     session: Session, study: Study, used: frozenset[str], judges: bool = False
 ) -> PreferenceSet:
-    found = study_preferences(session, study, judges, settled=not study.closed_at)
-    fresh = [pair for pair in found.pairs if pair.hash not in used]
-    return PreferenceSet(fresh, found.left_out + Counter({USED: len(found.pairs) - len(fresh)}))
+    records, left_out = study_records(session, study), Counter[str]()
+    stored = count_rows(session, Pair, Pair.study_id == study.id)
+    left_out["a practice pair or a check"] = stored - len(records.pairs) - records.dropped_pairs
+    found = outcomes(records, judges, settled=not study.closed_at)
+    pairs = list(_preferences(session, study, records, found, left_out))
+    fresh = [pair for pair in pairs if pair.hash not in used]
+    return PreferenceSet(fresh, left_out + Counter({USED: len(pairs) - len(fresh)}))
 
 
 def export_preferences(store: Store, name: str | None, folder: Path, judges: bool = False) -> int:
     """Write the study's preferences into an export, if it has any. Returns how many."""
     with store.read() as session:
         study = find_study(session, name)
-        pairs = study_preferences(session, study, judges, blind=not study.unblinded_at).pairs
-    if lines := [pair.to_json() for pair in pairs]:
-        write_rows(folder / FILE, list({key: None for line in lines for key in line}), lines)
-    return len(lines)
+        records, blind = study_records(session, study), not study.unblinded_at
+        pairs = _preferences(session, study, records, outcomes(records, judges), Counter(), blind)
+        if not (first := next(pairs, None)):
+            return 0
+        written = count()
+        lines = (pair.to_json() for pair, _ in zip(chain([first], pairs), written, strict=False))
+        write_rows(folder / FILE, FIELDS if blind else FIELDS + TOKEN_FIELDS, lines)
+    return next(written)
 
 
-def study_preferences(
-    session: Session, study: Study, judges: bool = False, blind: bool = False, settled: bool = False
-) -> PreferenceSet:
-    """With `blind`, only what raters saw is read: stored tokens and segments tell the system.
+def _preferences(
+    session: Session,
+    study: Study,
+    records: StudyRecords,
+    found: Iterable[Outcome],
+    left_out: Counter[str],
+    blind: bool = False,
+) -> Iterator[PreferencePair]:
+    """One at a time, since a study may have more than fit in memory. It adds to `left_out`.
 
-    With `settled`, a pair counts only once its remaining raters could not overturn it.
+    With `blind`, only what raters saw is read: stored tokens and segments tell the system.
     """
-    records = study_records(session, study)
-    gathered, numbers = PreferenceSet(), Counter[str]()
-    exercises = count_rows(session, Pair, Pair.study_id == study.id) - len(records.pairs)
-    gathered.left_out["a practice pair or a check"] = exercises
-    awaited = study.raters_per_pair if settled else 0
-    for pair, outcome, labelled_by, strength in outcomes(records, judges, awaited):
-        if outcome not in votes.SIDES:
-            gathered.left_out[outcome] += 1
-            continue
+    decided = []
+    for one in found:
+        if one.outcome in votes.SIDES:
+            decided.append(one)
+        else:
+            left_out[one.outcome] += 1
+    splits = {
+        item: str(records.item_fields[item].get("split") or "").strip().lower() or None
+        for item in {one.pair.item for one in decided}
+    }
+    if study.purpose == "collect" and set(splits.values()) == {"dev"}:
+        splits = {}  # DPO holds every dev pair out, which would leave nothing to train on.
+    pairs_of, numbers = Counter(pair.item for pair in records.pairs), Counter[str]()
+    for pair, outcome, labelled_by, strength in decided:
         order = (pair.first, pair.second) if outcome == "first" else (pair.second, pair.first)
         outputs = [session.get_one(Output, output.id) for output in order]
         item = session.get_one(StudyItem, outputs[0].item_id)
@@ -158,19 +185,12 @@ def study_preferences(
         canvas = parse_canvas(item.canvas)
         chosen, rejected = (_completion(o, canvas, blind, bool(tokenizer)) for o in outputs)
         if not (chosen and rejected):
-            gathered.left_out["an output that does not follow its canvas"] += 1
+            left_out["an output that does not follow its canvas"] += 1
             continue
         numbers[item.key] += 1
-        key = item.key if len(records.systems) == 2 else f"{item.key}#{numbers[item.key]}"
-        split = str((item.extra or {}).get("split") or "").strip().lower() or None
-        notes = tokenizer, labelled_by, study.name, split, strength
-        gathered.pairs.append(
-            PreferencePair(key, item.prompt, item.canvas, chosen, rejected, *notes)
-        )
-    if study.purpose == "collect" and all(pair.split == "dev" for pair in gathered.pairs):
-        # DPO holds every dev pair out, which would leave nothing of what was collected to train on.
-        gathered.pairs = [replace(pair, split=None) for pair in gathered.pairs]
-    return PreferenceSet(gathered.pairs, +gathered.left_out)
+        key = item.key if pairs_of[item.key] == 1 else f"{item.key}#{numbers[item.key]}"
+        notes = tokenizer, labelled_by, study.name, splits.get(item.key), strength
+        yield PreferencePair(key, item.prompt, item.canvas, chosen, rejected, *notes)
 
 
 def _tokenizer_hash(session: Session, output: Output) -> str | None:

@@ -36,3 +36,14 @@ def small_engine(small_model):
     from graftlab import Engine
 
     return Engine.load(small_model, dtype="float32")
+
+
+@pytest.fixture
+def without_scorers(monkeypatch):
+    """As on a machine that cannot download them. They take seconds to load."""
+    from graftlab import InputError
+
+    def unavailable():
+        raise InputError("No connection.")
+
+    monkeypatch.setattr("graftlab.train.trainers.output_check.Scorers", unavailable)

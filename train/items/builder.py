@@ -29,7 +29,7 @@ def build_items(
     With a `client`, its model rewrites the text after each style and discourse anchor.
     """
     origin = "rewritten" if client else "model-written" if plan.examples else "mined"
-    if plan.examples and not sources:
+    if plan.examples and not sources and plan.counts.keys() - _STEERED.keys():
         sources = written_answers()
     pools: dict[str, list[Candidate]] = defaultdict(list)
     for source, cut in _candidates(sources, plan, origin):

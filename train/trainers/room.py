@@ -3,6 +3,7 @@
 scripts/training_memory.py measures what these formulas estimate.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -26,6 +27,8 @@ _ACTIVATIONS = 4
 _BYTES_A_LOGIT = 20
 # In float32: the weight, its gradient, Adam's two moments, the reference's copy and a cast.
 _BYTES_A_LORA_WEIGHT = 24
+# The share of a plain matrix product's speed that training reaches. The GPU's is an assumption.
+_CPU_EFFICIENCY, _GPU_EFFICIENCY = 0.6, 0.35
 
 
 @dataclass(frozen=True)
@@ -115,3 +118,15 @@ def fitting_batch(model: str, settings: Settings, workload: Workload) -> Fit:
         f"{longest} tokens, and {free / 1e9:.1f} GB is free. Free some memory, or try "
         f"{' or '.join(remedy for remedy, helps in remedies.items() if helps)}."
     )
+
+
+def operations_a_second(precision: Precision) -> float:
+    """What training can expect of this device, from a moment of matrix products on it."""
+    on_cpu = precision.device == "cpu"
+    width, times = 512 if on_cpu else 4096, []
+    matrix = torch.randn(width, width).to(precision.device, getattr(torch, precision.dtype))
+    for _ in range(8):
+        started = time.perf_counter()
+        float((matrix @ matrix)[0, 0])  # Reading a value waits for the product.
+        times.append(time.perf_counter() - started)
+    return 2 * width**3 / min(times) * (_CPU_EFFICIENCY if on_cpu else _GPU_EFFICIENCY)

@@ -86,7 +86,7 @@ def train_round(
     record["result"] = _train(plan, settings, pairs, folder, record, save_steps, progress)
     if not is_main_process():
         return folder, record
-    _write(folder, record)
+    write_round(folder, record)
     folder = folder if output else _join_rounds(folder, home)
     progress.update(stage="checking", round=None if output else folder.name)
     release_memory()
@@ -97,7 +97,7 @@ def train_round(
     engine = EngineSpec(plan.model, settings.quantization, settings.dtype)
     items = check_items(held_out, history, check_count)
     record["result"]["check"] = check_outputs(engine, plan.parent.name, str(folder), items)
-    _write(folder, record)
+    write_round(folder, record)
     return folder, record
 
 
@@ -148,7 +148,7 @@ class _Reporting(TrainerCallback):
     on_train_begin = on_log
 
 
-def _write(folder: Path, record: dict[str, Any]) -> None:
+def write_round(folder: Path, record: dict[str, Any]) -> None:
     write_text(folder / "README.md", round_card(record))
     runs.write_record(folder, record)
 

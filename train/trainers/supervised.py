@@ -95,13 +95,14 @@ def train_sft(
     train, apart = ([to_example(i, vocabulary) for i in part] for part in (items, dev))
     workload = Workload([len(example.input_ids) for example in train + apart])
     backbone, at_once = load_for_training(full_model_name(model), settings, workload)
+    steps = settings.max_steps or (settings.epochs or 1) * len(train) / record["batch_size"]
     config = trainer_config(
         SFTConfig,
         settings,
         backbone.precision,
         output,
         at_once,
-        warmup_steps=0.03,
+        warmup_steps=0.03 if steps > 1 else 0,  # A warm-up's first step changes nothing.
         logging_steps=min(20, save_steps),
         save_steps=save_steps,
         dataset_kwargs={"skip_prepare_dataset": True},

@@ -4,13 +4,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from preferring import CANVAS, choose, judge, preference, segments
+from sqlmodel import select
 from studying import exercises, make_study, rows_of, text_of, write_lines
 
 from graftlab.annotation.feedback.preference_files import read_preferences
-from graftlab.annotation.feedback.preferences import FILE, export_preferences, home_preferences
+from graftlab.annotation.feedback.preferences import (
+    FILE,
+    export_preferences,
+    home_preferences,
+    usable_preferences,
+)
 from graftlab.annotation.rating import raters
 from graftlab.annotation.segmenting import segments_from_marks
-from graftlab.annotation.storage.schema import Output, System
+from graftlab.annotation.storage.schema import Output, Rater, System
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import Answer
 from graftlab.engine.canvas.generation import Segment
@@ -61,6 +67,47 @@ def test_each_pair_without_a_preference_is_counted(store, tmp_path):
         "in a study that is still open": 1,
     }
     assert home_preferences(store.home, frozenset([won.hash])).pairs == []
+
+
+def usable(store, name="s"):
+    with store.read() as session:
+        return usable_preferences(session, lifecycle.find_study(session, name), store.home)
+
+
+def last_in_order(pair):
+    return "B" if first_in_order(pair) == "A" else "A"
+
+
+def test_an_open_study_gives_a_pair_once_it_cannot_turn_and_dissent_weakens_it(store):
+    tokens = make_study(store, "s", items("a"), raters=3, **COLLECT)
+    choose(store, tokens[0], first_in_order)
+    assert usable(store)["left_out"] == {"waiting for more raters": 1}
+    choose(store, tokens[1], first_in_order)
+    assert usable(store)["usable"] == 1 and "With 1 pair, a round" in usable(store)["advice"]
+    assert home_preferences(store.home, frozenset(), name="s").pairs[0].strength == 1
+    choose(store, tokens[2], last_in_order)
+    assert home_preferences(store.home, frozenset(), name="s").pairs[0].strength == 0.333
+
+
+@pytest.mark.parametrize(
+    ("changes", "labelled_by", "follows_the_first"),
+    [
+        ([{"excluded": True, "screened_out": "checks"}, {}], "people", False),
+        ([{}, {"kind": "scripted"}], "people", True),
+        ([{"excluded": True}, {"kind": "scripted"}], "scripted raters", False),
+    ],
+)
+def test_who_decides_a_pair(store, changes, labelled_by, follows_the_first):
+    tokens = make_study(store, "s", items("a"), raters=2, **COLLECT)
+    choose(store, tokens[0], first_in_order)
+    choose(store, tokens[1], last_in_order)
+    with store.write() as session:
+        for rater, own in zip(session.exec(select(Rater).order_by(Rater.id)), changes, strict=True):
+            rater.sqlmodel_update(own)
+    lifecycle.set_closed(store, "s", True)
+    [pair] = home_preferences(store.home, frozenset()).pairs
+    assert pair.labelled_by == labelled_by
+    assert (pair.chosen.text < pair.rejected.text) == follows_the_first
 
 
 def test_judges_count_only_when_asked_for_and_never_against_people(store):
@@ -118,6 +165,49 @@ def test_an_exported_preference_keeps_its_split(store, tmp_path, purpose, splits
     assert [pair.split for pair in pairs] == exported
 
 
+@pytest.mark.parametrize(
+    ("line", "prompt", "chosen"),
+    [
+        ({"prompt": "Why?", "chosen": "So.", "rejected": 7}, "Why?", "So."),
+        (
+            {"chosen": "Human: Why? Assistant: So.", "rejected": "Human: Why? Assistant: No."},
+            "Human: Why? ",
+            "So.",
+        ),
+        (
+            {
+                side: [{"role": "user", "content": "Why?"}, {"role": "assistant", "content": text}]
+                for side, text in (("chosen", "So."), ("rejected", "No."))
+            },
+            "Why?",
+            "So.",
+        ),
+        (
+            {"prompt": "Why?", "canvas": CANVAS, "chosen": "So. Bees dance. Yes."}
+            | {"rejected": "[[ANCHOR]] Bees dance."},
+            "Why?",
+            "So. |Bees dance.| Yes.",
+        ),
+        (
+            {"prompt": "Why?", "canvas": "{4}<style>stoic</style>{4}", "chosen": "A [[ANCHOR]] b"}
+            | {"rejected": "C[[anchor]]"},
+            "Why?",
+            "A|stoic| b",
+        ),
+    ],
+)
+def test_plain_texts_markers_and_trl_s_layouts(tmp_path, line, prompt, chosen):
+    [pair] = read_preferences(write_lines(tmp_path / "pairs", [line]))
+    assert (pair.id, pair.prompt) == ("1", prompt)
+    assert [segment.text for segment in pair.chosen.segments] == chosen.split("|")
+
+
+def test_a_spreadsheet_with_its_own_names(tmp_path):
+    (tmp_path / "pairs.csv").write_text("\ufeffQuestion;Good;Bad;Strength\r\nWhy?;So.;No.;0,5\r\n")
+    [pair] = read_preferences(tmp_path / "pairs.csv", {"chosen": "Good", "rejected": "Bad"})
+    assert (pair.prompt, pair.rejected.text, pair.strength) == ("Why?", "No.", 0.5)
+
+
 @given(st.lists(st.text("ab é\n", max_size=6), min_size=4, max_size=4))
 def test_a_text_is_cut_back_into_its_gaps(fills):
     canvas = parse_canvas("{3}<literal>X (y).</literal>{3} So, {3}<style>stoic</style>{3}")
@@ -162,6 +252,9 @@ def test_fixed_text_that_is_only_spacing_takes_no_words_from_its_gap(canvas, tex
         ({"rejected_segments": [{"text": "a"}]}, "Use generated, anchor or fixed"),
         ({"chosen": "Edited. Bees dance."}, "is not the text of"),
         ({"chosen_token_ids": ["1"]}, "list of whole numbers"),
+        ({"chosen_segments": None, "chosen": "Wasps sting."}, "has 0 markers"),
+        ({"chosen_segments": None, "chosen": "[[ANCHOR]] Wasps."}, "lacks text that its canvas"),
+        ({"strength": 2}, "at most 1"),
         ({"canvas": "{"}, "Canvas"),
         ({"prompt": 3}, "must be text"),
     ],

@@ -2,6 +2,7 @@ import errno
 import json
 import math
 from itertools import combinations
+from statistics import fmean
 
 import pytest
 import torch
@@ -15,6 +16,7 @@ from graftlab import Engine
 from graftlab.annotation import rounds
 from graftlab.annotation.feedback.preference_files import read_preferences
 from graftlab.annotation.feedback.preferences import PreferenceSet, home_preferences
+from graftlab.annotation.feedback.progress import read_progress
 from graftlab.annotation.rating import raters
 from graftlab.annotation.storage.schema import Output
 from graftlab.annotation.storage.store import Store
@@ -100,9 +102,13 @@ def test_the_elbo_matches_exact_enumeration(small_engine):
 @given(st.sets(st.integers(0, 40), min_size=1), st.integers(1, 9), st.integers())
 @settings(max_examples=40)
 def test_a_draw_masks_some_generated_positions(generated, count, seed):
-    draws = draw_spread(Example([0] * 41, sorted(generated), []), count, generator_for(seed))
+    example = Example([0] * 41, sorted(generated), [])
+    draws = draw_spread(example, count, generator_for(seed))
     assert len(draws) == count
     assert all(set() < set(d.masked) <= generated and d.scored == d.masked for d in draws)
+    for draw in draw_spread(example, count, generator_for(seed), suffix_share=1):
+        assert draw.masked == example.generated[-len(draw.masked) :]
+        assert draw.scored == draw.masked[:16] != []
 
 
 def test_no_prompt_or_anchor_is_masked_or_scored(dpo, small_engine, tmp_path, monkeypatch):
@@ -149,7 +155,8 @@ def test_two_rounds_from_studies(run, small_model, small_engine, tmp_path):
     items = [{"id": n, "prompt": f"Why {n}?", "canvas": CANVAS} for n in range(6)]
     write_lines(tmp_path / "items", items[:5])
     write_lines(tmp_path / "all", items)
-    assert "study create NAME --purpose collect" in run("train dpo", 2)
+    refusal = run("train dpo", 2)
+    assert "study create NAME --purpose collect" in refusal and f"train on in {home}." in refusal
 
     def collect(name, flags):
         run(f"study create {name} --items items --purpose collect --kind preference {flags}")
@@ -160,6 +167,7 @@ def test_two_rounds_from_studies(run, small_model, small_engine, tmp_path):
         "one", f"--model {small_model} --system vanilla --system b:adapter=none,tags=false,seed=1"
     )
     assert "in a study that is still open: 5" in run("train dpo", 2)
+    assert "waiting for more raters: 5" in run("train dpo --study one", 2)
     run("study close one")
     stored = tokenized(home_preferences(home, frozenset()).pairs, small_engine)
     trained = [side.input_ids for pair in stored.train for side in (pair.chosen, pair.rejected)]
@@ -284,6 +292,76 @@ def test_a_round_trains_reloads_and_generates(run, shared, tmp_path, family, qua
     assert len({engine.generate("Why?", CANVAS, a).text for a in adapters}) == len(adapters)
 
 
+def test_the_check_goes_on_the_card_and_into_the_progress_file(dpo, tmp_path, without_scorers):
+    printed = dpo("--max-steps 3 --held-out 0.3 --check-items 2 --progress progress")
+    [trained] = rounds.list_rounds(tmp_path / "home")
+    check = trained.record["result"]["check"]
+    asked = {rounds.prompt_hash(sample["prompt"]) for sample in check["samples"]}
+    assert len(asked) == 2 and not asked & set(trained.record["prompt_hashes"])
+    assert all(sample["parent"] != sample["trained"] for sample in check["samples"])
+    progress = read_progress(tmp_path / "progress")
+    assert (progress["stage"], progress["step"], progress["round"]) == ("done", 3, "round-1")
+    assert progress["losses"] == trained.record["result"]["losses"]
+    for told in (printed, (trained.adapter.folder / "README.md").read_text(), progress["message"]):
+        assert "2 of 2 new prompts differently" in told and "fluency were not checked" in told
+    dpo("--parent round-9 --progress progress", 2)
+    assert "no adapter at round-9" in read_progress(tmp_path / "progress")["message"]
+
+
+def test_a_run_stops_at_its_distance_from_the_parent(dpo, tmp_path):
+    dpo("--max-steps 20 --max-distance 0.3 --output out")
+    distances = adapter_at(tmp_path / "out").read_record()["result"]["distances"]
+    assert 1 < len(distances) < 20
+    assert fmean(distances[-9:-1]) <= 0.3 < fmean(distances[-8:])
+
+
+def test_a_clear_preference_outweighs_a_weak_one_against_it(dpo, tmp_path):
+    lines = [preference(0, strength=1), preference(0, SOUR, SWEET, strength="0,1")]
+    write_lines(tmp_path / "pairs", lines)
+    dpo("--max-steps 4 --likelihood-weight 0 --draws 8 --output out")
+    engine = Engine.load(adapter_at(tmp_path / "out").trained_on, dtype="float32")
+    pair = tokenized(read_preferences(tmp_path / "pairs"), engine).train[0]
+    sweet, sour = (
+        log_probabilities(engine, side, side.generated, tmp_path / "out")
+        - log_probabilities(engine, side, side.generated)
+        for side in (pair.chosen, pair.rejected)
+    )
+    assert sweet > sour + 2
+
+
+def test_a_run_of_the_first_release_goes_on_with_the_paper_s_recipe(run, small_model, tmp_path):
+    command = f"train dpo --model {small_model} --preferences pairs --max-steps 1 --output out"
+    run(f"{command} --recipe paper")
+    file = tmp_path / "out" / "training.json"
+    newer = ("score_tokens", "suffix_share", "likelihood_weight", "use_strength", "max_distance")
+    record = {k: v for k, v in json.loads(file.read_text()).items() if k not in newer}
+    file.write_text(json.dumps(record))
+    assert [record[key] for key in ("draws", "dpo_beta", "learning_rate")] == [4, 0.2, 1e-4]
+    assert "after 1 step" in run(command)
+
+
+def test_plain_answers_share_one_gap_and_end_in_it(small_engine, tmp_path):
+    line = {"prompt": "Why?", "chosen": "Sweet honey", "rejected": "in mud and cold rain"}
+    [pair] = tokenized(read_preferences(write_lines(tmp_path / "p", [line])), small_engine).train
+    decode = small_engine.backbone.vocabulary.decode
+    assert pair.chosen.generated == pair.rejected.generated
+    assert decode(pair.rejected.input_ids).endswith("Answer: in mud and cold rain[PAD][SEP]")
+
+
+def test_a_parent_under_llada_s_own_names_and_a_trl_recipe(run, shared, tmp_path):
+    case, cases = shared / "cases" / "dpo-parent-llada-names", shared / "cases"
+    flags = f"--model {shared}/oracle/llada --dtype float32 --held-out 0 --max-steps 1"
+    run(f"train dpo {flags} --preferences {case}/pairs.jsonl --parent {case}/adapter --output a")
+    assert adapter_at(tmp_path / "a").read_record()["result"]["losses"] == [0.693147]
+    recipe = f"--config {cases}/trl-yaml/recipe.yaml --torch_dtype float32 --warmup_ratio 0.1"
+    run(f"train dpo {flags} --preferences {cases}/trl-yaml/pairs.jsonl {recipe} --output b")
+    config = json.loads((tmp_path / "b" / "adapter_config.json").read_text())
+    assert [config[key] for key in ("r", "lora_alpha", "lora_dropout")] == [4, 4, 0.1]
+    assert sorted(config["target_modules"]) == [
+        f"model.transformer.blocks.{n}.{name}" for n in (0, 1) for name in ("q_proj", "v_proj")
+    ]
+
+
 def test_a_yaml_config_and_trl_s_spellings(run, small_model, tmp_path):
     config = f"""\ufeffmodel_name_or_path: {small_model}\r
 use_peft: true\r
@@ -312,6 +390,10 @@ output_dir: out\r
         ("--weight_decay much", "invalid float value"),
         ("--report_to nowhere", "nowhere"),
         ("--eval_strategy epoch", "needs held-out items"),
+        ("--max_length 9 --push_to_hub --dataset_name x", "--push_to_hub is not a setting"),
+        ("--max_length 9 --push_to_hub --dataset_name x", "--dataset_name is not a setting"),
+        ("--lora-target-modules Wo q_proj", "names q_proj, which"),
+        ("--study one", "not both"),
         ("--dpo-beta nan", "above 0"),
         ("--parent round-4", "no adapter at round-4"),
         ("--parent starter", "does not fit"),
