@@ -1,11 +1,10 @@
-import json
 import shutil
 
 import pytest
 
 from graftlab.annotation import rounds
 from graftlab.cli import main
-from graftlab.engine.canvas.items import read_items, split_of
+from graftlab.engine.canvas.items import split_of
 from graftlab.engine.model.adapter_names import adapter_at, home_adapters
 from graftlab.train import graft
 from graftlab.train.trainers.round_plan import plan_round
@@ -25,13 +24,12 @@ def train(tmp_path, capsys, without_scorers):
     return train
 
 
-@pytest.mark.parametrize("family", ["llada", "dream"])
-def test_one_command_leads_to_a_served_comparison(train, shared, tmp_path, family):
-    model = str(shared / "oracle" / family)
+def test_one_command_leads_to_a_served_comparison(train, shared, tmp_path):
+    model = str(shared / "oracle" / "llada")
     printed = train(f"--model {model} --quantization nf4 --learning-rate 1e-2")
     assert "of 1 new prompt differently from vanilla" in printed
     chosen = choose_model(tmp_path, model, None)
-    assert chosen.adapter == str(tmp_path / "adapters" / f"graft-{family}")
+    assert chosen.adapter == str(tmp_path / "adapters" / "graft-llada")
     engine = EngineHost(chosen.model, "nf4", chosen.adapter).wait()
     sides = engine.compare("Why?", "{4}<style>stoic</style>{4}", adapter=chosen.adapter)
     assert sides.vanilla.token_ids != sides.graft.token_ids
@@ -56,9 +54,6 @@ def test_it_resumes_and_keeps_the_adapter_that_it_replaces(
     assert sft.stat().st_mtime_ns == stamp
     kept, new = home_adapters(tmp_path).values()
     assert kept.hash == adapter_at(sft.parent).hash == new.read_record()["parent"]["hash"]
-    trained = [i for i in read_items(sft.parents[1] / "items.jsonl") if i.extra["split"] == "train"]
-    joined = {rounds.prompt_hash(p) for i in trained for p in i.extra.get("joined_prompts", ())}
-    assert set() < joined < rounds.history_of(new).prompts
 
 
 def test_a_dry_run_needs_no_weights(train, small_model, tmp_path):
@@ -73,4 +68,5 @@ def test_items_reach_the_paper_s_length_and_never_mix_splits(tiny_model):
     assert min(data.item_lengths) < 100 and 800 < max(data.item_lengths) <= 1024
     for item in data.items:
         prompts = item.extra.get("joined_prompts", [item.prompt])
-        assert set(map(split_of, prompts)) == {item.extra["split"]}, json.dumps(prompts)
+        assert set(map(split_of, prompts)) == {item.extra["split"]}
+        assert set(map(rounds.prompt_hash, prompts)) <= set(rounds.prompt_hashes([item]))

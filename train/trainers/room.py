@@ -100,8 +100,11 @@ class Fit(NamedTuple):
 
 def fitting_batch(model: str, settings: Settings, workload: Workload) -> Fit:
     """The largest divisor of the batch size that fits, so a step is the same on any machine."""
-    shape = Shape.of(find_checkpoint(model, weights=False))
-    precision = choose_precision(settings.quantization, settings.dtype, shape.size.parameters)
+    checkpoint = find_checkpoint(model, weights=False)
+    shape, saved = Shape.of(checkpoint), checkpoint.quantization
+    precision = choose_precision(
+        settings.quantization, settings.dtype, shape.size.parameters, saved=saved
+    )
     free, longest = free_bytes(precision.device), max(workload.lengths)
     for at_once in (n for n in range(settings.batch_size, 0, -1) if settings.batch_size % n == 0):
         needed = shape.training_bytes(precision, settings, at_once * workload.rows * longest)

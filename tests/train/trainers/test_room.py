@@ -16,7 +16,9 @@ LLADA_8B = """{"model_type": "llada", "n_layers": 32, "d_model": 4096, "n_heads"
 def at_once(tmp_path, monkeypatch):
     """For DPO at the 8B shape in NF4, on a float16 card of which CUDA itself takes 1 GB."""
     (tmp_path / "config.json").write_text(LLADA_8B)
-    monkeypatch.setattr(room, "choose_precision", lambda *_: Precision("cuda:0", "float16", "nf4"))
+    monkeypatch.setattr(
+        room, "choose_precision", lambda *_, **__: Precision("cuda:0", "float16", "nf4")
+    )
 
     def at_once(gigabytes, tokens, draws):
         monkeypatch.setattr(room, "free_bytes", lambda _: (gigabytes - 1) * 10**9)
