@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import webbrowser
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -19,13 +20,14 @@ from ..annotation.copies.destinations import open_destination
 from ..annotation.copies.snapshots import Snapshots
 from ..annotation.storage.store import Store
 from ..engine.common.errors import InputError
+from ..engine.common.hardware import on_zero_gpu
 from ..engine.common.interrupts import Terminated, stoppable
 from ..engine.model.adapter_names import adapters_for
 from .app import App, build_app
 from .routing import secret
 from .runtime.durability import durability
 from .runtime.engine_host import EngineHost
-from .runtime.hosting import on_space, on_zero_gpu
+from .runtime.hosting import on_space, satisfy_zero_gpu
 
 # A Space is reached only through the Hub's proxies, which have private addresses.
 _PRIVATE_NETWORKS = "127.0.0.1,10.0.0.0/8,172.16.0.0/12,192.168.0.0/16"
@@ -37,21 +39,25 @@ def serve(
     home: Path,
     address: str,
     port: int,
-    host: EngineHost | None,
+    host: EngineHost | Callable[[], EngineHost | None] | None,
     browse: bool,
     snapshots_at: str | None = None,
     snapshot_minutes: float = 5,
 ) -> None:
+    """`host` may be a function that chooses it, once snapshots have brought the adapters back."""
     try:
         with ExitStack() as stack:
             listener = stack.enter_context(_listen(address, port))
             store, snapshots = stack.enter_context(Store(home, create=True)), None
-            if host and on_zero_gpu():  # only on this thread does "cuda" work without a GPU
-                host.load_here(found.name for found in adapters_for(home, host.model).values())
             stack.enter_context(stoppable())
             if snapshots_at:
                 snapshots = Snapshots(store, open_destination(snapshots_at), snapshot_minutes)
                 stack.enter_context(snapshots.kept())
+            host = host() if callable(host) else host
+            if not host:
+                satisfy_zero_gpu()
+            elif on_zero_gpu():  # only on this thread does "cuda" work without a GPU
+                host.load_here(found.name for found in adapters_for(home, host.model).values())
             app = build_app(store, host, snapshots)
             if host:
                 host.start()

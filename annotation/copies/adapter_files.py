@@ -6,7 +6,7 @@ import re
 import shutil
 import sqlite3
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -22,13 +22,27 @@ _PLACE = re.compile(r"(rounds|adapters)(/[^./\\\0][^/\\\0]*){2}")
 log = logging.getLogger(__name__)
 
 
-def pack(home: Path, backup: Path) -> None:
-    """Add each whole adapter's files. Its subfolders, which hold checkpoints, are left out."""
+def adapter_folders(home: Path) -> list[str]:
+    """Of each whole adapter, from the home: `rounds/round-1` or `adapters/NAME`."""
+    return [
+        f"rounds/{name}" if ROUND_NAME.fullmatch(name) else name for name in home_adapters(home)
+    ]
+
+
+def files_in(home: Path, folder: str) -> list[Path]:
+    """Its subfolders, which hold checkpoints, are left out."""
+    paths = sorted((home / folder).iterdir())
+    return [path for path in paths if path.is_file() and _PLACE.fullmatch(f"{folder}/{path.name}")]
+
+
+def pack(home: Path, backup: Path, only: str | None = None) -> None:
+    """Add the files of every adapter, or of the one in the folder `only`."""
+    parts = _parts(home, [only] if only else adapter_folders(home))
     try:
         with closing(sqlite3.connect(backup)) as database, database:
             database.execute("DROP TABLE IF EXISTS home_file")
             database.execute("CREATE TABLE home_file (path TEXT NOT NULL, part BLOB NOT NULL)")
-            database.executemany("INSERT INTO home_file VALUES (?, ?)", _parts(home))
+            database.executemany("INSERT INTO home_file VALUES (?, ?)", parts)
     except sqlite3.DatabaseError as error:
         raise StoreError(f"Cannot write {backup}: {error}. Check the disk's space.") from error
 
@@ -45,15 +59,30 @@ def unpacking(backup: Path, home: Path) -> Iterator[None]:
             _put_in_place(Path(scratch) / folder, home / folder, aside / folder)
 
 
-def _parts(home: Path) -> Iterator[tuple[str, bytes]]:
-    for name in home_adapters(home):
-        folder = f"rounds/{name}" if ROUND_NAME.fullmatch(name) else name
-        for path in sorted((home / folder).iterdir()):
-            if path.is_file() and _PLACE.fullmatch(place := f"{folder}/{path.name}"):
-                with path.open("rb") as file:
-                    yield place, file.read(_PART_BYTES)
-                    while part := file.read(_PART_BYTES):
-                        yield place, part
+def add_missing(backup: Path, home: Path) -> None:
+    """Take in the backup's adapters, but never in the place of one that the home has."""
+    with tempfile.TemporaryDirectory(prefix=".restoring-", dir=home) as scratch:
+        for folder in _write_out(backup, Path(scratch)):
+            restored, place = Path(scratch) / folder, home / folder
+            if not place.exists():
+                place.parent.mkdir(exist_ok=True)
+                shutil.move(restored, place)
+            elif not _is_alike(restored, place):
+                log.warning("%s has another %s, which is left out.", backup.name, place.name)
+
+
+def _parts(home: Path, folders: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    for folder in folders:
+        for path in files_in(home, folder):
+            with path.open("rb") as file:
+                yield f"{folder}/{path.name}", file.read(_PART_BYTES)
+                while part := file.read(_PART_BYTES):
+                    yield f"{folder}/{path.name}", part
+
+
+def _is_alike(restored: Path, place: Path) -> bool:
+    names = [file.name for file in restored.iterdir()]
+    return filecmp.cmpfiles(restored, place, names, shallow=False)[0] == names
 
 
 def _write_out(backup: Path, scratch: Path) -> set[Path]:
@@ -76,8 +105,7 @@ def _write_out(backup: Path, scratch: Path) -> set[Path]:
 
 def _put_in_place(restored: Path, place: Path, aside: Path) -> None:
     if place.exists():
-        names = [file.name for file in restored.iterdir()]
-        if filecmp.cmpfiles(restored, place, names, shallow=False)[0] == names:
+        if _is_alike(restored, place):
             return
         aside.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(place, aside)

@@ -1,25 +1,26 @@
 """Where snapshots are kept: a folder, or a private dataset repository on the Hub.
 
 Either has `current/` for those that no later one contains. No file is ever written over.
+`adapters/` has a file for each round or adapter, which is thus sent once.
 A name is a path inside one, such as `current/20261225-120000-000000.db`.
 """
 
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from ...engine.common.errors import InputError
+from ...engine.common.hub import calling_hub
 from ..storage.schema import now
 
-CURRENT, OLDER, UNMERGED = "current", "older", "unmerged"
+CURRENT, OLDER, UNMERGED, ADAPTERS = "current", "older", "unmerged", "adapters"
 KEPT_OLDER = 20
 
 _HUB = "hf://datasets/"
-_HUB_SECONDS = 120
 
 
 def new_name() -> str:
@@ -44,7 +45,7 @@ class Folder:
         # It is never made here: where a mount is missing, that would hide the fault.
         if not self.path.is_dir():
             raise InputError(f"There is no folder {self.path} for snapshots. Mount it, or make it.")
-        folders = [self.path / folder for folder in (CURRENT, OLDER, UNMERGED)]
+        folders = [self.path / folder for folder in (CURRENT, OLDER, UNMERGED, ADAPTERS)]
         found = (file for folder in folders if folder.exists() for file in folder.iterdir())
         return sorted(f"{f.parent.name}/{f.name}" for f in found if f.suffix == ".db")
 
@@ -101,19 +102,9 @@ class Repository:
             changes = [CommitOperationAdd(name, file), *map(CommitOperationDelete, replacing)]
             hub.create_commit(**self._which, operations=changes, commit_message="Add a snapshot")
 
-    @contextmanager
-    def _hub(self) -> Iterator[Any]:
-        from huggingface_hub import HfApi, get_session
-
-        get_session().timeout = _HUB_SECONDS  # by default it would wait for ever
-        try:
-            yield HfApi()
-        except Exception as error:  # the client, its HTTP library and its storage each have theirs
-            status = getattr(getattr(error, "response", None), "status_code", None)
-            raise InputError(
-                f"{self} cannot be used ({f'HTTP {status}' if status else type(error).__name__}). "
-                "Check that this private dataset exists, and that HF_TOKEN may write to it."
-            ) from error
+    def _hub(self) -> AbstractContextManager[Any]:
+        advice = "Check that this private dataset exists, and that HF_TOKEN may write to it."
+        return calling_hub(f"{self} cannot be used", advice)
 
 
 Destination = Folder | Repository

@@ -15,6 +15,8 @@ from ..storage.postgres import VARIABLE, configured_url
 from ..storage.rows import count_rows
 from ..storage.schema import SavedItem, Stored, Study, now
 from ..storage.store import CONTAINED, Store
+from .adapter_files import add_missing
+from .adapter_snapshots import exchange_adapters
 from .backups import back_up, check_backup, opened, restore
 from .destinations import CURRENT, OLDER, UNMERGED, Destination, is_stamped, new_name
 from .merging import merge
@@ -51,11 +53,11 @@ class Snapshots:
         finally:
             stop.set()
             # A rating that comes after the last snapshot gets no receipt, so its page keeps it.
-            self._run(self._look, self._store.freeze, self._save)
+            self._run(self._look, self._store.freeze, self._save, self._exchange_adapters)
 
     def attempt(self) -> None:
         """Take in others' snapshots, then save any change. A failure is left in `problem`."""
-        self._run(self._look, self._save)
+        self._run(self._look, self._save, self._exchange_adapters)
 
     def _run(self, *steps: Callable[[], None]) -> None:
         with self._lock:
@@ -80,6 +82,7 @@ class Snapshots:
             if time.monotonic() >= due or self.problem or self._has_brought_in():
                 due = time.monotonic() + 60 * self.minutes
                 self._save()
+                self._exchange_adapters()
 
         while not stop.wait(min(_LOOK_SECONDS, max(0, due - time.monotonic()))):
             self._run(self._look, save_if_due)
@@ -116,6 +119,7 @@ class Snapshots:
                     log.warning("Ratings not taken in: %d. They are in %s.", unplaced, aside)
                     self.destination.put(file, aside, ())
                     self.unmerged.append(aside)
+                add_missing(file, self._store.home)
             self._remember(self._contained | {name})
 
     def _save(self) -> None:
@@ -131,6 +135,10 @@ class Snapshots:
                     self._remember({name})
             self._digest, self._had_studies = digest, has_studies
         self.safe_until = began
+
+    def _exchange_adapters(self) -> None:
+        """After the ratings, so that a large or damaged adapter costs none of them."""
+        exchange_adapters(self._store.home, self.destination)
 
     def _has_brought_in(self) -> bool:
         return not all(map(is_stamped, self._contained))

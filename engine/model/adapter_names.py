@@ -1,6 +1,7 @@
 """What an adapter's name stands for, and which backbone it implies. Importing this loads no torch.
 
-A name is `none`, a starter's, a folder or, given a home, `round-N` or `adapters/NAME`.
+A name is `none`, a starter's, a folder, `OWNER/NAME[@REVISION]` on the Hub or, given a home,
+`round-N` or `adapters/NAME`.
 """
 
 import hashlib
@@ -9,19 +10,22 @@ import logging
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..common.errors import InputError
+from ..common.hub import calling_hub
 from ..common.textfiles import read_text
 from .families import DEFAULT_MODEL, SMALL_MODEL, is_modernbert_large
 
 WEIGHTS, CONFIG, RECORD = "adapter_model.safetensors", "adapter_config.json", "training.json"
+FILES = (CONFIG, WEIGHTS, RECORD)
 RECORD_FORMAT = 1
 NONE, STARTER, STARTER_SFT, CONTROL = "none", "starter", "starter-sft", "starter-control"
 BUILT_IN_NAMES = (NONE, STARTER, STARTER_SFT, CONTROL)
 ROUND_NAME = re.compile(r"round-([1-9][0-9]*)")
+HUB_ID = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>[\w.-]+))?", re.ASCII)
 
 _SMALL = Path(__file__).parents[1] / "starter"
 _LARGE = _SMALL / "large"
@@ -39,23 +43,27 @@ class AdapterName:
 
     name: str
     folder: Path | None
+    # The Hub repository that the folder was downloaded from.
+    repository: str | None = None
 
     @property
     def recipe_name(self) -> str:
-        """A name that holds from any directory."""
+        """A name that holds from any directory and, for one from the Hub, after a later push."""
+        if self.repository and self.folder:
+            return f"{self.repository}@{self.folder.name}"
         return self.name if self.name in BUILT_IN_NAMES else str(Path(self.folder or "").resolve())
 
     @property
     def short_name(self) -> str:
         """A name that does not tell where the adapter is kept."""
-        return Path(self.recipe_name).name
+        return Path(self.repository or self.recipe_name).name
 
     @property
     def weights(self) -> Path:
         if not (self.folder and (self.folder / WEIGHTS).is_file()):
             raise InputError(
                 f"There is no adapter at {self.name}. Use starter, none, a round of the home, or a "
-                f"folder that holds {CONFIG} and {WEIGHTS}."
+                f"folder or Hub id that holds {CONFIG} and {WEIGHTS}."
             )
         return self.folder / WEIGHTS
 
@@ -64,7 +72,7 @@ class AdapterName:
         """As a system's provenance gives it. None where there are no weights."""
         if not (self.folder and (self.folder / WEIGHTS).is_file()):
             return None
-        return _file_hash(self.weights, self.weights.stat().st_mtime_ns)
+        return file_hash(self.weights)
 
     @property
     def trained_on(self) -> str | None:
@@ -113,6 +121,10 @@ def find_adapter(name: str | Path | None, model: str, home: Path | None = None) 
         return AdapterName(str(name), starters[str(name)])
     given = AdapterName(str(name), Path(name).expanduser())
     of_home = ROUND_NAME.fullmatch(given.name) or given.name.startswith("adapters/")
+    # Where its first part is a folder here, it is a path, even if a mistyped one.
+    on_the_hub = isinstance(name, str) and not of_home and HUB_ID.fullmatch(name)
+    if on_the_hub and not Path(name).exists() and (on_the_hub[2] or not Path(name).parent.is_dir()):
+        return AdapterName(given.name, _download(*on_the_hub.groups()), on_the_hub["repository"])
     if not (home and of_home and (own := home_adapters(home).get(given.name))):
         return given
     if given.hash and given.recipe_name != own.recipe_name:
@@ -204,6 +216,18 @@ def full_model_name(model: str | None) -> str:
 
 def same_model(one: str | None, other: str | None) -> bool:
     return full_model_name(one) == full_model_name(other)
+
+
+def file_hash(path: Path) -> str:
+    return _file_hash(path, path.stat().st_mtime_ns)
+
+
+@cache  # so that a name means one version for as long as the process lives
+def _download(repository: str, revision: str | None) -> Path:
+    """The folder is named after its commit. Without a connection, the cached one serves."""
+    failure = f"There is no adapter at {repository}, here or on the Hub"
+    with calling_hub(failure, "Check its name, your connection and your access to it.") as hub:
+        return Path(hub.snapshot_download(repository, revision=revision, allow_patterns=[*FILES]))
 
 
 def _is_like_the_default(model: str) -> bool:

@@ -2,8 +2,9 @@
 
 import argparse
 import os
+from functools import partial
 
-from graftlab.commands.options import Commands, add_command, add_engine
+from graftlab.commands.options import Commands, add_command, add_engine, engine_spec
 
 DEFAULT_ADDRESS = "127.0.0.1"
 DEFAULT_PORT = 7860
@@ -23,8 +24,8 @@ def register(commands: Commands) -> None:
     add_engine(parser)
     parser.add_argument(
         "--adapter",
-        help="Graft's adapter: starter, the home's round-N or adapters/NAME, or a folder "
-        "(default: starter where the model has one, else the home's latest for the model)",
+        help="Graft's adapter: starter, the home's round-N or adapters/NAME, a folder or a Hub id "
+        "(default: the one from `train graft`, else starter, else the home's latest for the model)",
     )
     parser.add_argument(
         "--rating-only", action="store_true", help="load no model, and leave out Compare and Probe"
@@ -34,7 +35,7 @@ def register(commands: Commands) -> None:
         default=os.environ.get("GRAFTLAB_SNAPSHOTS", "").strip(),
         metavar="PLACE",
         help="a folder, or hf://datasets/OWNER/NAME, to restore from and to keep copies of the "
-        "database in (default: $GRAFTLAB_SNAPSHOTS)",
+        "database and the rounds in (default: $GRAFTLAB_SNAPSHOTS)",
     )
     parser.add_argument(
         "--snapshot-minutes",
@@ -47,14 +48,12 @@ def register(commands: Commands) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from graftlab.webapp.runtime.engine_host import EngineHost
-    from graftlab.webapp.runtime.model_choice import choose_model
+    from graftlab.webapp.runtime.model_choice import choose_host
     from graftlab.webapp.server import serve
 
     host = None
     if not arguments.rating_only:
-        model, adapter, notice = choose_model(arguments.home, arguments.model, arguments.adapter)
-        host = EngineHost(model, arguments.quantization, adapter, arguments.dtype, notice)
+        host = partial(choose_host, arguments.home, engine_spec(arguments), arguments.adapter)
     where, snapshots = (arguments.host, arguments.port), arguments.snapshots
     browse = not arguments.no_browser
     serve(arguments.home, *where, host, browse, snapshots, arguments.snapshot_minutes)

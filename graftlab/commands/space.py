@@ -15,7 +15,7 @@ def register(commands: Commands) -> None:
     add = parser.add_argument
     add("folder", type=Path, metavar="DIR", help="a new folder")
     add("--model", help="a hub id (default: the adapter's, else ModernBERT-large)")
-    add("--adapter", help="Graft's adapter, to copy in: a round or a folder (default: starter)")
+    add("--adapter", help="Graft's adapter: a round or folder to copy in, or a Hub id")
     add_quantization(parser)
     add_dtype(parser)
     add("--rating-only", action="store_true", help="no model, and no torch to install")

@@ -4,7 +4,10 @@ import logging
 from pathlib import Path
 from typing import NamedTuple
 
+from ...annotation.rounds import graft_adapter
+from ...engine.common.errors import InputError
 from ...engine.common.hardware import free_memory
+from ...engine.common.installed import FULL_INSTALL, can_run_models
 from ...engine.model.adapter_names import (
     NONE,
     STARTER,
@@ -12,9 +15,12 @@ from ...engine.model.adapter_names import (
     find_adapter,
     home_adapters,
     implied_model,
+    starters_for,
 )
 from ...engine.model.families import DEFAULT_MODEL, GPU_MODEL, SMALL_MODEL
+from ...engine.system_specs import EngineSpec
 from ...engine.systems import free_gpu_memory
+from .engine_host import EngineHost
 
 # For the weights in NF4, with both sides of a comparison under way.
 _GPU_MODEL_BYTES = 8 * 10**9
@@ -32,11 +38,23 @@ class ModelChoice(NamedTuple):
     notice: str | None = None
 
 
+def choose_host(home: Path, engine: EngineSpec, adapter: str | None) -> EngineHost | None:
+    """None on the light install, unless a flag asks for a model."""
+    if not can_run_models():
+        lack = "The light install has no libraries for models"
+        if adapter or engine != EngineSpec():
+            raise InputError(f"{lack}. {FULL_INSTALL}")
+        log.warning("%s, so Compare and Probe are left out. %s", lack, FULL_INSTALL)
+        return None
+    model, adapter, notice = choose_model(home, engine.model, adapter)
+    return EngineHost(model, engine.quantization, adapter, engine.dtype, notice)
+
+
 def choose_model(home: Path, model: str | None, adapter: str | None) -> ModelChoice:
     """The flags decide first, then the home's adapters, then the memory that is free."""
     model, notice = model or implied_model([adapter], home), None
-    if not model and not adapter and adapters_for(home, GPU_MODEL) and gpu_has_room():
-        model = GPU_MODEL
+    if not model and not adapter and (large := _gpu_model(home)) and gpu_has_room():
+        model = large
     elif not model and _trains_on_the_small_model(home):
         model = SMALL_MODEL
         log.info(
@@ -52,6 +70,8 @@ def choose_model(home: Path, model: str | None, adapter: str | None) -> ModelCho
     model = model or DEFAULT_MODEL
     if adapter:
         return ModelChoice(model, find_adapter(adapter, model, home).name, notice)
+    if own := graft_adapter(home, model):
+        return ModelChoice(model, own.name, notice)
     at_hand = [NONE, *(found.name for found in adapters_for(home, model).values())]
     return ModelChoice(model, STARTER if STARTER in at_hand else at_hand[-1], notice)
 
@@ -61,11 +81,17 @@ def gpu_has_room() -> bool:
 
 
 def training_commands(model: str) -> str:
-    """They put an adapter where the next start finds it. HOME stands for the app's home."""
-    return (
-        f"graftlab bench build CORPUS.jsonl --model {model} --output items.jsonl\n"
-        f"graftlab train sft --model {model} --items items.jsonl --output HOME/adapters/graft"
-    )
+    """It puts an adapter where the next start finds it."""
+    return f"graftlab train graft --model {model}"
+
+
+def _gpu_model(home: Path) -> str | None:
+    """That of the latest `train graft` on a backbone with no starter, else LLaDA if trained."""
+    for adapter in reversed(home_adapters(home).values()):
+        model = implied_model([adapter.name]) or SMALL_MODEL
+        if not starters_for(model) and graft_adapter(home, model) == adapter:
+            return model
+    return GPU_MODEL if adapters_for(home, GPU_MODEL) else None
 
 
 def _trains_on_the_small_model(home: Path) -> bool:

@@ -12,9 +12,7 @@ import yaml
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import (
     BUILT_IN_NAMES,
-    CONFIG,
-    RECORD,
-    WEIGHTS,
+    FILES,
     AdapterName,
     find_adapter,
     same_model,
@@ -55,10 +53,12 @@ def write_space(folder: Path, plan: SpacePlan, home: Path) -> None:
             target = staging / "graftlab" / suffix.removeprefix(".")
             shutil.copytree(source, target, ignore=_LEFT_OUT, dirs_exist_ok=True)
         shutil.copytree(MANUAL, staging / "graftlab" / "docs", ignore=_LEFT_OUT, dirs_exist_ok=True)
-        if adapter.folder and adapter.name not in BUILT_IN_NAMES:
+        if adapter.repository:  # It may be private, so the Space loads it with its own token.
+            plan = replace(plan, adapter=adapter.recipe_name)
+        elif adapter.folder and adapter.name not in BUILT_IN_NAMES:
             plan = replace(plan, adapter=f"adapters/{adapter.short_name}")
             (copy := staging / "adapters" / adapter.short_name).mkdir(parents=True)
-            for name in (CONFIG, WEIGHTS, RECORD):
+            for name in FILES:
                 if (adapter.folder / name).is_file():
                     shutil.copyfile(adapter.folder / name, copy / name)
         files = {

@@ -7,11 +7,11 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-_FOR_TRAINING = {"datasets", "peft", "trl"}
-_FOR_THE_MODEL = {
-    *("accelerate", "bitsandbytes", "safetensors"),
-    *("tokenizers", "torch", "transformers"),
-}
+from ...engine.common.installed import FOR_MODELS, FOR_TRAINING
+
+# The newest that ZeroGPU accepts, whichever is installed here.
+TORCH = "2.13.0"
+
 _LEFT_TO_GRADIO = {"anyio", "fastapi", "huggingface-hub", "pydantic", "starlette", "uvicorn"}
 
 
@@ -20,10 +20,13 @@ def pinned_requirements(with_model: bool) -> str:
 
     The Hub installs Gradio with extras that narrow its versions, and torch's depend on the system.
     """
-    direct = _needs("graftlab") - _FOR_TRAINING - (set() if with_model else _FOR_THE_MODEL)
+    direct = _needs("graftlab") - FOR_TRAINING - (set() if with_model else FOR_MODELS)
     pinned = (direct - _LEFT_TO_GRADIO) | (_with_needs(direct) - _with_needs({"gradio", "torch"}))
-    # Without a local part, such as torch's +cpu, which would not use a GPU.
-    return "".join(f"{name}=={Version(metadata.version(name)).public}\n" for name in sorted(pinned))
+    return "".join(f"{name}=={_version(name)}\n" for name in sorted(pinned))
+
+
+def _version(name: str) -> str:
+    return TORCH if name == "torch" else Version(metadata.version(name)).public
 
 
 def _with_needs(names: Iterable[str]) -> set[str]:

@@ -1,13 +1,14 @@
 """Snapshots across wiped disks, and servers whose lives overlap."""
 
 import random
+import shutil
 from contextlib import contextmanager
 from itertools import count
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants
 from mock_hub import REPOSITORY, mock_hub
+from preferring import fake_round
 from studying import (
     SYSTEMS,
     FakeSystem,
@@ -39,17 +40,13 @@ from graftlab.annotation.study.generating import generate_outputs
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import plan_study
 from graftlab.engine.canvas.items import Item
+from graftlab.engine.model.adapter_names import home_adapters
 from graftlab.webapp.runtime.durability import durability
 
 
 @pytest.fixture
-def hub(monkeypatch):
-    with mock_hub() as hub:
-        # Both, as HF_ENDPOINT would at import.
-        files = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, hub.url)
-        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", files)
-        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
-        monkeypatch.setenv("HF_TOKEN", "hf_not_a_real_token")
+def hub(monkeypatch, tmp_path):
+    with mock_hub(monkeypatch, tmp_path / "cache") as hub:
         yield hub
 
 
@@ -96,6 +93,44 @@ def test_a_wiped_server_has_every_rating_and_link(boot, folder, hub, chance, on_
     assert second.snapshots.destination.names() == names  # nothing changed
 
 
+def hashes(home):
+    return {name: adapter.hash for name, adapter in home_adapters(home).items()}
+
+
+@pytest.mark.parametrize("on_the_hub", [False, True])
+def test_a_wiped_server_has_its_rounds_and_each_is_sent_once(boot, folder, hub, on_the_hub):
+    place = f"hf://datasets/{REPOSITORY}" if on_the_hub else folder
+    with boot(place) as first:
+        make_study(first.store, limit=1)
+        fake_round(first.home, 1)
+        first.snapshots.attempt()
+        (first.home / "adapters").mkdir()
+        fake_round(first.home, 2).rename(first.home / "adapters" / "my v1.2 é")
+        (first.home / "rounds/round-1/preferences.jsonl").write_text("later")
+    names = first.snapshots.destination.names()
+    assert sum(name.startswith("adapters/") for name in names) == 2
+    with boot(place) as second:
+        assert hashes(second.home) == hashes(first.home) != {}
+        assert (second.home / "rounds/round-1/preferences.jsonl").read_text() == "later"
+        shutil.rmtree(second.home / "rounds")
+    with boot(place, second.home) as third:
+        assert list(hashes(third.home)) == ["adapters/my v1.2 é"]
+    assert third.snapshots.destination.names()[:2] == names[:2]
+
+
+def test_a_backup_brings_its_rounds_and_a_damaged_one_costs_no_rating(boot, folder, tmp_path):
+    with Store(tmp_path / "laptop", create=True) as laptop, boot() as server:
+        make_study(laptop, limit=1)
+        for home, number in ((laptop.home, 1), (laptop.home, 2), (server.home, 1)):
+            (fake_round(home, number) / "note").write_text(home.name)
+        back_up(laptop, folder / "current" / "mine.db")
+    next(folder.glob("adapters/*round-2*")).write_text("cut short")
+    assert (server.home / "rounds/round-2/note").read_text() == "laptop"
+    with boot() as later:
+        assert (later.home / "rounds/round-1/note").read_text() == server.home.name
+        assert (len(rows_of(later.store, Study)), "damaged" in later.snapshots.problem) == (1, True)
+
+
 def test_snapshots_come_at_intervals_and_old_ones_go(boot, folder):
     with boot(minutes=0.002) as server:
         make_study(server.store, limit=1)
@@ -124,7 +159,7 @@ def test_a_server_that_cannot_restore_does_not_start(boot, folder, hub):
         make_study(server.store, limit=1)
     [snapshot] = folder.glob("*/*")
     snapshot.write_bytes(snapshot.read_bytes()[:30_000])
-    hub.private = False
+    hub.dataset.private = False
     for place, message in [
         (folder, f"{snapshot}.*in its place"),
         (folder / "unmounted", "Mount it"),
@@ -134,7 +169,7 @@ def test_a_server_that_cannot_restore_does_not_start(boot, folder, hub):
     ]:
         with pytest.raises(InputError, match=message), boot(place):
             pytest.fail("It started.")
-    assert (list(folder.glob("*/*")), hub.files) == ([snapshot], {})
+    assert (list(folder.glob("*/*")), hub.dataset.files) == ([snapshot], {})
 
 
 def test_the_admin_is_told_what_a_restart_would_lose(boot, hub, chance, monkeypatch):

@@ -7,6 +7,7 @@ from graftlab.engine.model.families import DEFAULT_MODEL, GPU_MODEL, SMALL_MODEL
 from graftlab.webapp.routing.rates import Rates
 from graftlab.webapp.runtime import model_choice
 from graftlab.webapp.runtime.engine_host import EngineHost
+from graftlab.webapp.runtime.hosting import gpu_seconds
 from graftlab.webapp.runtime.model_choice import choose_model
 from graftlab.webapp.runtime.model_queue import ModelQueue
 from graftlab.webapp.tabs import live
@@ -46,7 +47,21 @@ def test_a_gpu_that_runs_the_starter_shows_how_to_train_the_gpu_model(tmp_path, 
     monkeypatch.setattr(live, "gpu_has_room", lambda: room)
     tab = ProbeTab(EngineHost(None, "auto"), tmp_path, ModelQueue(), Rates())
     advice = tab._training_advice("starter")
-    assert (f"train sft --model {GPU_MODEL}" in advice.get("commands", "")) == room
+    assert (f"train graft --model {GPU_MODEL}" in advice.get("commands", "")) == room
+
+
+def test_the_home_s_own_graft_comes_before_the_starter_and_brings_its_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(model_choice, "gpu_has_room", lambda: True)
+    own = put_adapter(tmp_path, "graft-ModernBERT-base", SMALL_MODEL)
+    assert choose_model(tmp_path, None, None)[:2] == (SMALL_MODEL, own)
+    dream = put_adapter(tmp_path, "graft-dream", "lab/dream")
+    assert choose_model(tmp_path, None, None)[:2] == ("lab/dream", dream)
+
+
+def test_a_run_asks_for_the_quota_that_its_canvas_needs():
+    short, long = (gpu_seconds(DEFAULT_MODEL, f"{{{n}}}Bees.{{{n}}}") for n in (24, 240))
+    assert short < 10 < long < gpu_seconds(GPU_MODEL, "{240}Bees.{240}")
+    assert 1.5 * gpu_seconds(GPU_MODEL, "{1000}", passes=9) <= 120
 
 
 def test_where_memory_is_short_the_small_model_runs_and_says_so(tmp_path, free_memory, caplog):
