@@ -126,8 +126,9 @@ def _trial_adapter(backbone: Backbone) -> Adapter:
         if isinstance(module, torch.nn.Linear)
     ]
     widest = max(max(linear.in_features, linear.out_features) for linear in body)
-    noise = torch.randn(widest, _RANK, generator=torch.Generator().manual_seed(0)) / widest**0.5
-    down = noise.to(backbone.precision.device, backbone.model.dtype)
+    noise = torch.randn(widest, _RANK, generator=torch.Generator().manual_seed(0))
+    # Strong enough to change the logits by far more than the tolerance.
+    down = (2 * noise / widest**0.5).to(backbone.precision.device, backbone.model.dtype)
     up = down.flip(0).T.contiguous()
     layers = {m: (down[: m.in_features], up[:, : m.out_features]) for m in body}
     return Adapter("trial", "trial", layers, {})

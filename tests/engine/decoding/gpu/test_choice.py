@@ -32,9 +32,8 @@ def start(model, gpu, monkeypatch, caplog):
     monkeypatch.setattr(torch, "compile", lambda function, **_: function)
     monkeypatch.setattr(choice, "_LENGTHS", (14, 12))
     monkeypatch.setattr(choice, "_BLOCK", range(2, 8))
-    trial = choice._trial
 
-    def load(seconds=FASTER):
+    def load(seconds=FASTER, trial=choice._trial):
         monkeypatch.setattr(choice, "_trial", lambda r: (seconds[r.step_name], trial(r)[1]))
         return Engine(moved(load_backbone(model, "none", "float32")))
 
@@ -50,13 +49,14 @@ def start(model, gpu, monkeypatch, caplog):
     ],
 )
 def test_a_step_is_taken_only_where_it_is_faster(start, caplog, seconds, step, level):
-    assert start(seconds).step_name == step
+    assert start(seconds, lambda _: (None, torch.eye(2))).step_name == step
     said = caplog.records[-1]
     assert said.levelname == level and said.message.startswith(f"Using the {step} step.")
 
 
 def test_a_step_with_other_logits_is_left_off(start, monkeypatch, caplog):
     monkeypatch.setattr(padded_pass, "attention_mask", lambda *_: None)
+    monkeypatch.setenv("GRAFTLAB_STEP", "padded")
     assert start().step_name == "packed"
     assert "The padded step's logits are off by" in caplog.text
 
