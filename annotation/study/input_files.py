@@ -1,7 +1,6 @@
 """Readers for the files that go into a study: outside outputs, practice pairs and checks."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,24 +12,27 @@ from ...engine.canvas.markers import MARKER
 from ...engine.canvas.notation import check_text, parse_canvas
 from ...engine.common.datafiles import Columns, located, read_records
 from ...engine.common.errors import InputError
-from ...engine.common.tables import cell_text
+from ...engine.common.tables import cell_text, column_key
 from ..records import Choice
 from .answers import Answer
 
 _ANSWERS: dict[str, Choice] = {"a": "first", "b": "second", "tie": "tie", "bothbad": "both_bad"}
-_ALIASES = {"id": ID_ALIASES, "text": ("response", "completion", "generation", "answer")}
+_ALIASES = {"id": ID_ALIASES, "text": ("output", "response", "completion", "generation", "answer")}
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """A pair whose right choice is known: for practice, or to check attention."""
+    """A pair whose right choice is known: for practice, or to check attention.
+
+    In the single design it has one output and no choice. Expected scores are in the item's fields.
+    """
 
     item: Item
     first: Answer
-    second: Answer
-    answer: Choice
+    second: Answer | None
+    answer: Choice | None
     explanation: str = ""
 
 
@@ -142,14 +144,15 @@ def _to_segments(records: Any) -> list[Segment]:
 
 
 def _to_exercise(item: Item) -> Exercise:
-    extra = dict(item.extra)
-    anchor_count = len(parse_canvas(item.canvas).anchors)
-    first, second = (Answer.from_marked_text(_text_in(extra, side), anchor_count) for side in "ab")
-    answer = _ANSWERS.get(re.sub(r"[\s_-]", "", str(extra.pop("answer", ""))).lower())
-    if not answer:
-        raise InputError('"answer" must be "a", "b", "tie" or "both bad".')
-    explanation = _text_in(extra, "explanation") if extra.get("explanation") else ""
-    return Exercise(replace(item, extra=extra), first, second, answer, explanation)
+    fields, anchors = dict(item.extra), len(parse_canvas(item.canvas).anchors)
+    first = Answer.from_marked_text(_text_in(fields, "a"), anchors)
+    answer, second = column_key(cell_text(fields.pop("answer", None))), None
+    if answer or fields.get("b"):
+        second = Answer.from_marked_text(_text_in(fields, "b"), anchors)
+        if answer not in _ANSWERS:
+            raise InputError('"answer" must be "a", "b", "tie" or "both bad".')
+    explanation = _text_in(fields, "explanation") if fields.get("explanation") else ""
+    return Exercise(replace(item, extra=fields), first, second, _ANSWERS.get(answer), explanation)
 
 
 def _text_in(record: dict[str, Any], name: str) -> str:

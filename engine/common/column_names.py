@@ -69,6 +69,9 @@ def find_sources(
         if found := next(filter(None, (matching(header, c) for c in [*given, name])), None):
             plain = [column for column in found if column.strip().lower() == name]
             sources[name] = plain or found  # so `_id` does not displace `id`
+            if given and not any(matching(header, column) for column in given):
+                message = "%s has no column %r, so its %s is the column %r."
+                log.warning(message, path, given[0], name, found[0])
         elif given:
             message = f"{path} has no column {given[0]!r} for {name}. It has {listing(header)}."
             if strict:

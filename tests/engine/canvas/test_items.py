@@ -47,3 +47,35 @@ def test_a_bad_line_is_named(tmp_path, line, words):
     (tmp_path / "items").write_text(f"{LINES}\n{line}", encoding="utf-8")
     with pytest.raises(InputError, match=words):
         read_items(tmp_path / "items")
+
+
+@pytest.mark.parametrize(
+    ("cells", "canvas"),
+    [
+        (",,,", "{64}"),
+        (",,,20.0", "{20}"),
+        ("Bees dance.,,,", "{32}<literal>Bees dance.</literal>{32}"),
+        ("haunting,Style,25%,40", "{10}<style>haunting</style>{30}"),
+        ('rebuttal,L3,"0,5",8', "{4}<discourse>rebuttal</discourse>{4}"),
+        ("sun | rain,include,start,", "<include>sun | rain</include>{64}"),
+    ],
+)
+def test_a_canvas_is_built_from_columns(tmp_path, cells, canvas):
+    (tmp_path / "items").write_text(f"Question,Anchor,Kind,Position,Gap tokens\nWhy?,{cells}\n")
+    [item] = read_items(tmp_path / "items", first_id=7)
+    assert (item.id, item.prompt, item.canvas) == ("7", "Why?", canvas)
+
+
+@pytest.mark.parametrize(
+    ("cells", "words"),
+    [
+        ("haunting,,", "has no kind"),
+        ("haunting,mood,", "has the kind 'mood'"),
+        ("haunting,style,end", "needs text after it"),
+        ("Bees dance.,,24", "the position is '24'"),
+    ],
+)
+def test_an_unclear_anchor_is_refused(tmp_path, cells, words):
+    (tmp_path / "items").write_text(f"prompt,anchor,kind,position\nWhy?,{cells}\n")
+    with pytest.raises(InputError, match=f"line 2: .*{words}"):
+        read_items(tmp_path / "items")
