@@ -5,12 +5,15 @@ from typing import Any
 from ...engine.common.errors import InputError
 from ..rubric import OVERALL_SCORE, Sheet, check_overall, check_points, stored_rubric
 from ..storage.rows import RowValues
+from ..study.design.rubric_files import check_stored
 from .spooling import Spool
 
 
 def check_tables(tables: Spool) -> None:
     """Every row that another refers to is known to be there."""
     [study] = tables["study"].values()
+    if study["rubric"]:
+        check_stored(study["rubric"])
     rubric = stored_rubric(study["rubric"], study["kind"])
     sheets = {n: rubric.sheet_for(item["canvas"]) for n, item in tables["item"].items()}
     exercises = {n for n, item in tables["item"].items() if item["role"] != "study"}

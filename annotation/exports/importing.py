@@ -19,7 +19,7 @@ from sqlmodel import col
 from ...engine.common.errors import InputError
 from ..rating.raters import PSEUDONYM, free_labels, relabelled
 from ..storage.events import read_old
-from ..storage.rows import TABLES, RowValues, references_of
+from ..storage.rows import TABLES, RowValues, insert_study, references_of
 from ..storage.schema import Pair, Study
 from ..storage.store import Store
 from ..storage.upgrades import ADDED_IN_4, SCHEMA_VERSION
@@ -27,7 +27,7 @@ from ..study.creation import check_name_is_free
 from ..study.pair_queue import recount
 from ..study.planning import check_name
 from .consistency import check_tables
-from .spooling import Spool, empty_spool, insert_study
+from .spooling import Spool, empty_spool
 from .table_files import MANIFEST, columns_of, read_rows
 
 MAX_UNZIPPED_BYTES = 8 * 2**30
@@ -76,7 +76,8 @@ def import_study(store: Store, path: Path, name: str | None = None) -> str:
         try:
             with store.write() as session:
                 check_name_is_free(session, name)
-                stored = session.get_one(Study, insert_study(session, tables))
+                rows = {table: of_table.values() for table, of_table in tables.items()}
+                stored = session.get_one(Study, insert_study(session, rows))
                 recount(session, stored, col(Pair.study_id) == stored.id)
         except IntegrityError as error:
             cause = str(error.orig).partition("\n")[0]

@@ -4,17 +4,13 @@ import pickle
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from itertools import islice
-from typing import IO, Any
+from typing import IO
 
 from sqlalchemy import func, select
 from sqlmodel import Session, col
 
-from ..storage.rows import TABLES, RowValues, insert_numbered, references_of
+from ..storage.rows import BATCH, TABLES, Renumbering, RowValues, study_conditions
 from ..storage.schema import Output, Study
-
-_BATCH = 1000
-_REFERRED_TO = {target for table in TABLES for target in references_of(table).values()}
 
 
 class SpooledRows(Mapping[int, RowValues]):
@@ -57,44 +53,12 @@ def empty_spool() -> Iterator[Spool]:
 
 def read_study(session: Session, study: Study, spool: Spool) -> None:
     """Rows are numbered from 1, so that an id tells nothing of when its row was made."""
-    belongs: dict[str, Any] = {"study": col(Study.id) == study.id}
-    numbers: dict[str, dict[int, int]] = {table: {} for table in _REFERRED_TO}
+    belongs, renumbering = study_conditions(study.id), Renumbering()
     for table, model in TABLES.items():
-        references = references_of(table)
-        if references:
-            column, owner = next(iter(references.items()))
-            owners = select(col(TABLES[owner].id)).where(belongs[owner])
-            belongs[table] = model.__table__.c[column].in_(owners)
-        query = select(model.__table__).where(belongs[table]).execution_options(yield_per=_BATCH)
+        query = select(model.__table__).where(belongs[table]).execution_options(yield_per=BATCH)
         if model is Output:
             system = func.coalesce(Output.system_id, 0)
             query = query.order_by(col(Output.item_id), system, col(Output.draw))
-        rows = session.connection().execute(query.order_by(col(model.id)))
-        for number, row in enumerate(rows, 1):
-            spool[table][number] = _renumbered(row._asdict(), number, table, references, numbers)
-
-
-def insert_study(session: Session, spool: Spool) -> int:
-    """Store the rows under new ids, in their order. Returns the study's."""
-    numbers: dict[str, dict[int, int]] = {table: {} for table in _REFERRED_TO}
-    for table, model in TABLES.items():
-        start, references = session.scalar(select(func.max(model.id))) or 0, references_of(table)
-        rows = enumerate(spool[table].values(), start + 1)
-        while batch := list(islice(rows, _BATCH)):
-            renumbered = [_renumbered(row, n, table, references, numbers) for n, row in batch]
-            insert_numbered(session, model, renumbered)
-    [study_id] = numbers["study"].values()
-    return study_id
-
-
-def _renumbered(
-    row: RowValues,
-    number: int,
-    table: str,
-    references: Mapping[str, str],
-    numbers: dict[str, dict[int, int]],
-) -> RowValues:
-    """The row under its new id, which is noted in `numbers` for the rows that refer to it."""
-    if table in numbers:
-        numbers[table][row["id"]] = number
-    return row | {"id": number} | {c: numbers[to].get(row[c]) for c, to in references.items()}
+        found = session.connection().execute(query.order_by(col(model.id)))
+        for row in renumbering.rows(table, (row._asdict() for row in found), 1):
+            spool[table][row["id"]] = row

@@ -1,6 +1,7 @@
 """A study as plain rows: how they refer to each other, and how they are read and put in bulk."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import func, insert, select
@@ -8,6 +9,8 @@ from sqlmodel import Session, col
 
 from . import schema
 from .postgres import advance_ids
+
+BATCH = 1000  # rows
 
 RowValues = dict[str, Any]
 Tables = dict[str, list[RowValues]]
@@ -40,7 +43,7 @@ def select_rows(session: Session, table: type[schema.Stored], *conditions: Any) 
 
 def row_batches(session: Session, table: type[schema.Stored]) -> Iterator[list[RowValues]]:
     """Every row, in the order of their ids, without holding them all in memory."""
-    query = select(table.__table__).order_by(col(table.id)).execution_options(yield_per=1000)
+    query = select(table.__table__).order_by(col(table.id)).execution_options(yield_per=BATCH)
     for batch in session.connection().execute(query).partitions():
         yield [row._asdict() for row in batch]
 
@@ -49,27 +52,45 @@ def count_rows(session: Session, table: type[schema.Stored], *conditions: Any) -
     return session.scalar(select(func.count()).select_from(table).where(*conditions)) or 0
 
 
-def study_rows(session: Session, study_id: int) -> Tables:
+def study_conditions(study_id: int) -> dict[str, Any]:
+    """For each table, the condition that a row is the study's."""
     belongs: dict[str, Any] = {"study": col(schema.Study.id) == study_id}
     for table, model in list(TABLES.items())[1:]:
         column, owner = next(iter(references_of(table).items()))
         owners = select(col(TABLES[owner].id)).where(belongs[owner])
         belongs[table] = model.__table__.c[column].in_(owners)
+    return belongs
+
+
+def study_rows(session: Session, study_id: int) -> Tables:
+    belongs = study_conditions(study_id)
     return {table: select_rows(session, model, belongs[table]) for table, model in TABLES.items()}
 
 
-def insert_study(session: Session, tables: Tables) -> int:
-    """Store the rows under new ids, in their order. Returns the study's."""
-    ids: dict[str, dict[int, int]] = {}
-    for table, model in TABLES.items():
+class Renumbering:
+    """Gives a study's rows new ids, table by table in the order of `TABLES`."""
+
+    def __init__(self) -> None:
+        referred_to = {target for table in TABLES for target in references_of(table).values()}
+        self.ids: dict[str, dict[int, int]] = {table: {} for table in referred_to}
+
+    def rows(self, table: str, rows: Iterable[RowValues], first: int) -> Iterator[RowValues]:
         references = references_of(table).items()
-        rows: list[RowValues] = [
-            row | {column: ids[target].get(row[column]) for column, target in references}
-            for row in tables[table]
-        ]
-        new_ids = insert_rows(session, model, rows)
-        ids[table] = {row["id"]: new for row, new in zip(rows, new_ids, strict=True)}
-    [study_id] = ids["study"].values()
+        for number, row in enumerate(rows, first):
+            if table in self.ids:
+                self.ids[table][row["id"]] = number
+            yield row | {"id": number} | {c: self.ids[to].get(row[c]) for c, to in references}
+
+
+def insert_study(session: Session, tables: Mapping[str, Iterable[RowValues]]) -> int:
+    """Store the rows under new ids, in their order, a batch at a time. Returns the study's."""
+    renumbering = Renumbering()
+    for table, model in TABLES.items():
+        last = session.scalar(select(func.max(model.id))) or 0
+        rows = renumbering.rows(table, tables[table], last + 1)
+        while batch := list(islice(rows, BATCH)):
+            insert_numbered(session, model, batch)
+    [study_id] = renumbering.ids["study"].values()
     return study_id
 
 
