@@ -35,17 +35,22 @@ def columns_of(table: str) -> list[Column[Any]]:
     return [column for column in columns if f"{table}.{column.name}" not in _LEFT_OUT]
 
 
-def write_rows(path: Path, names: Sequence[str], rows: Iterable[RowValues]) -> None:
+def write_rows(path: Path, names: Sequence[str], rows: Iterable[RowValues]) -> int:
+    """Returns how many rows there were."""
     as_csv = path.suffix == ".csv"
     encoding = "utf-8-sig" if as_csv else "utf-8"  # Excel needs the mark to read UTF-8
+    count = 0
     with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         if as_csv:
-            writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-            writer.writerow(names)
-            writer.writerows([_to_cell(row.get(name)) for name in names] for row in rows)
-        else:
-            for row in rows:
+            writer.writerow(map(_to_cell, names))
+        for row in rows:
+            count += 1
+            if as_csv:
+                writer.writerow([_to_cell(row.get(name)) for name in names])
+            else:
                 print(_to_json({name: row.get(name) for name in names}), file=file)
+    return count
 
 
 def read_rows(path: Path, columns: Sequence[Column[Any]]) -> Iterator[tuple[int, RowValues]]:

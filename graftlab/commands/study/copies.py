@@ -8,6 +8,7 @@ from pathlib import Path
 from graftlab.commands.options import Commands, add_columns, add_command
 from graftlab.commands.study.shared import add_action, open_store
 from graftlab.engine.common.datafiles import FILE_KINDS
+from graftlab.engine.common.errors import InputError
 
 log = logging.getLogger(__name__)
 
@@ -20,6 +21,15 @@ def register(actions: Commands) -> None:
     export.add_argument(
         "--judges", action="store_true", help="put judges' preferences in preferences.jsonl too"
     )
+    export.add_argument(
+        "--release",
+        action="store_true",
+        help="write a dataset to publish, with its card, the raters' instructions and a citation",
+    )
+    export.add_argument(
+        "--author", action="append", default=[], help="for a release's citation; repeatable"
+    )
+    export.add_argument("--license", default="", help="a release's licence, such as cc-by-4.0")
     import_ = add_command(actions, "import", run_import, "read an exported study back in")
     import_.add_argument("folder", type=Path, metavar="DIR", help="an export, or a zip of it")
     import_.add_argument("--name", help="a new name for the study")
@@ -59,16 +69,21 @@ def _add_import_ratings(actions: Commands) -> None:
 
 
 def run_export(arguments: Namespace) -> None:
+    from graftlab.annotation.exports.dataset_card import Credit
     from graftlab.annotation.exports.exporting import export_study
+    from graftlab.annotation.exports.release import export_release
     from graftlab.annotation.feedback.preferences import export_preferences
 
     def add_preferences(folder: Path) -> None:
         pairs = export_preferences(store, arguments.name, folder, arguments.judges)
         log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
 
+    credit = Credit(arguments.author, arguments.license)
+    if (credit.authors or credit.license) and not arguments.release:
+        raise InputError("--author and --license are for a release. Add --release.")
+    export = partial(export_release, credit=credit) if arguments.release else export_study
     with open_store(arguments) as store:
-        target = arguments.name, arguments.output, arguments.format
-        study = export_study(store, *target, add_preferences)
+        study = export(store, arguments.name, arguments.output, arguments.format, add_preferences)
     print(arguments.output)
     if not study.unblinded_at:
         log.info("The study is blind, so systems are codes, with no settings or seeds.")
