@@ -108,7 +108,15 @@ def _origins(tables: Spool) -> list[str]:
     items = (item["extra"] or {} for item in tables["item"].values() if item["role"] == "study")
     origins = Counter(str(fields["origin"]) for fields in items if fields.get("origin"))
     rows = [[origin, f"{count:,}"] for origin, count in origins.most_common(20)]
-    return [format_sections([Section("", ["Origin", "Items"], rows)], "markdown")] if rows else []
+    return (
+        [
+            format_sections(
+                [Section("Where the items came from", ["Origin", "Items"], rows)], "markdown"
+            )
+        ]
+        if rows
+        else []
+    )
 
 
 def _bibtex(study: Study, credit: Credit) -> str:

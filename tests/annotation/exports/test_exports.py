@@ -1,10 +1,12 @@
 import csv
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from studying import entry_for, exercises, make_study, next_pair, rate, rows_of
+from studying import entry_for, exercises, make_study, next_pair, rate, rows_of, write_lines
 
 from graftlab import InputError
 from graftlab.annotation.exports.exporting import export_study
@@ -13,6 +15,7 @@ from graftlab.annotation.exports.table_files import columns_of, read_rows, write
 from graftlab.annotation.rating import rater_actions, raters
 from graftlab.annotation.storage.schema import (
     Event,
+    Output,
     Rater,
     Rating,
     Study,
@@ -22,7 +25,9 @@ from graftlab.annotation.storage.store import Store
 from graftlab.annotation.storage.upgrades import SCHEMA_VERSION
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import storable
+from graftlab.annotation.study.design.rubric_files import read_rubric
 from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.tables.rating_import import import_ratings
 from graftlab.cli import main
 
 AWKWARD = "=HYPERLINK(\"x\"), 'quoted';\r\n蜂 😀 \u2028 "
@@ -193,3 +198,44 @@ def test_any_text_survives_csv_and_is_never_a_formula(tmp_path_factory, text):
     assert [row["comment"] for _, row in read_rows(path, columns_of("rating"))] == [text]
     with path.open(encoding="utf-8-sig", newline="") as file:
         assert not list(csv.reader(file))[1][1].lstrip().startswith(("=", "+", "-", "@"))
+
+
+@pytest.mark.parametrize("inside", ["", "trial"])
+def test_a_zip_of_an_export_imports_like_its_folder(tmp_path, chance, inside):
+    with Store(tmp_path / "home", create=True) as store:
+        rate(store, *make_study(store, raters=1, limit=2), chance)
+        export_study(store, None, tmp_path / "out" / inside, "csv")
+        archive = Path(shutil.make_archive(tmp_path / "export", "zip", tmp_path / "out"))
+        assert len(load_records(store.home, import_study(store, archive, "copy")).ratings) == 2
+        (tmp_path / "out" / inside / "tables/rating.csv").unlink()
+        shutil.make_archive(tmp_path / "export", "zip", tmp_path / "out")
+        with pytest.raises(InputError, match=r"export\.zip/tables/rating\.csv"):
+            import_study(store, archive, "cut")
+        archive.write_bytes(archive.read_bytes()[:500])
+        with pytest.raises(InputError, match="cannot be read as a zip"):
+            import_study(store, archive, "cut")
+
+
+@pytest.mark.parametrize("design", ["single", "baseline"])
+def test_a_design_and_an_own_rubric_come_back(tmp_path, design):
+    systems = ("one", "two:seeds=2,temperature=1", "three:temperature=0.5")
+    rubric, scores = read_rubric("likert"), {"accuracy": 2, "helpfulness": "fully", "fluency": 4}
+    with Store(tmp_path / "home", create=True) as store:
+        make_study(store, limit=1, systems=systems, design=design, rubric=rubric)
+        rows = [{"rater": "x", "text": o.text, "harmful": "no"} for o in rows_of(store, Output)]
+        path = write_lines(tmp_path / "scores", (row | scores for row in rows))
+        count = import_ratings(store, None, path).ratings
+        export_study(store, None, tmp_path / "blind", "csv")
+        assert len(load_records(store.home, import_study(store, tmp_path / "blind", "b")).ratings)
+        lifecycle.set_closed(store, "trial", True)
+        lifecycle.unblind(store, "trial")
+        export_study(store, "trial", tmp_path / "one", "jsonl")
+        export_study(
+            store, import_study(store, tmp_path / "one", "copy"), tmp_path / "two", "jsonl"
+        )
+        copy = load_records(store.home, "copy")
+    assert (copy.design, copy.rubric, len(copy.ratings)) == (design, rubric, count)
+    one, two = contents(tmp_path / "one"), contents(tmp_path / "two")
+    assert [name for name in one if one[name] != two[name]] == ["tables/study.jsonl"]
+    row = json.loads(one["ratings.jsonl"].splitlines()[0])
+    assert (row["a_helpfulness"], row["b_helpfulness"]) == (5, None if design == "single" else 5)

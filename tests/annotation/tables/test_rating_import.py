@@ -217,7 +217,7 @@ def test_columns_are_named_and_aspects_follow_the_sides(study, saved, tmp_path):
         {"n": i, "who": r, "L": a, "R": b, "Q1": side(a), "Q2": side(b)} for i, r, a, b in SHOWN
     ]
     columns = {"item": "n", "rater": "who", "system_a": "L", "system_b": "R", "brief": "Q2"}
-    with pytest.raises(InputError, match="no column for choice.*--columns choice=COLUMN"):
+    with pytest.raises(InputError, match=r"no column for choice.*--columns choice=COLUMN"):
         import_ratings(store, None, saved(rows), columns)
     import_ratings(store, None, saved(rows), columns | {"choice": "Q1"})
     finished(store)
