@@ -1,7 +1,7 @@
 """Readers for the files that go into a study: outside outputs, practice pairs and checks."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from ...engine.canvas.markers import MARKER
 from ...engine.canvas.notation import check_text, parse_canvas
 from ...engine.common.datafiles import Columns, located, read_records
 from ...engine.common.errors import InputError
+from ...engine.common.plurals import plural
 from ...engine.common.tables import cell_text, column_key
 from ..records import Choice
 from .answers import Answer
@@ -41,17 +42,22 @@ def read_outputs(
     items: Sequence[Item],
     columns: Columns | None = None,
     listed: Sequence[Item] | None = None,
+    by_order: bool = True,
 ) -> dict[str, Answer]:
     """One answer for each of the items. Rows for other items are passed over.
 
-    `listed` is the whole item file, of which `items` may be a part. A file with no ids follows it.
+    `listed` is the whole item file, of which `items` may be a part. A file with no ids follows it,
+    unless it may not be matched `by_order`.
     """
     listed, names = listed or items, ("id", "prompt", "text")
     records = read_records(
         path, columns, names, aliases=_ALIASES, nested=["segments"], strict=False
     )
     if not any("id" in record for _, record in records):
-        for (_, record), item_id in zip(records, _ids_for(path, records, listed), strict=True):
+        ids = _ids_by_column(path, records, listed) or _ids_by_order(
+            path, records, listed, by_order
+        )
+        for (_, record), item_id in zip(records, ids, strict=True):
             record["id"] = item_id
     canvases = {item.id: item.canvas for item in items}
     prompts = {item.id: _words(item.prompt) for item in listed}
@@ -92,10 +98,10 @@ def read_exercises(path: Path, columns: Columns | None = None) -> list[Exercise]
     return exercises
 
 
-def _ids_for(
+def _ids_by_column(
     path: Path, records: Sequence[tuple[int, dict[str, Any]]], items: Sequence[Item]
 ) -> list[str]:
-    """By a column that tells the items apart, such as the prompt, or else by order."""
+    """By a column that tells the items apart, such as the prompt. Empty if there is none."""
     fields = [{"id": item.id, "prompt": item.prompt, **item.extra} for item in items]
     for column in records[0][1]:
         cells = [_words(record.get(column)) for _, record in records]
@@ -107,12 +113,16 @@ def _ids_for(
             if column != "text" and is_telling and is_key and ids.keys() >= set(cells):
                 log.info("%s has no ids, so the column %r matches it to the items.", path, column)
                 return [ids[cell] for cell in cells]
-    if len(records) != len(items):
-        with located(path, records[0][0]):
-            raise InputError(
-                f'"id" is missing, and there are {len(records)} outputs for {len(items)} items. '
-                "Give one for each item, in order, or name the ids with --columns id=COLUMN."
-            )
+    return []
+
+
+def _ids_by_order(path: Path, records: Sized, items: Sequence[Item], allowed: bool) -> list[str]:
+    problem = f"it has {plural(len(records), 'output')} for {plural(len(items), 'item')}"
+    if not allowed or len(records) != len(items):
+        raise InputError(
+            f"{path} has no ids, and {problem if allowed else 'the items have no one order'}. "
+            "Add a column named id or prompt, or name one with --columns id=COLUMN."
+        )
     log.warning("%s has no ids, so its rows answer the items in their order.", path)
     return [item.id for item in items]
 

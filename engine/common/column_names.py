@@ -63,20 +63,21 @@ def find_sources(
     """For each name, the column that the user `named`, or its own, or its one alias that is there.
 
     A column comes as a list of its spellings, which may vary between the records of a JSON file.
+    Unless `strict`, a named column may be absent, as when it is meant for another file.
     """
     sources = {}
     for name, given in named.items():
         if found := next(filter(None, (matching(header, c) for c in [*given, name])), None):
             plain = [column for column in found if column.strip().lower() == name]
             sources[name] = plain or found  # so `_id` does not displace `id`
-            if given and not any(matching(header, column) for column in given):
+            if strict and given and not any(matching(header, column) for column in given):
                 message = "%s has no column %r, so its %s is the column %r."
                 log.warning(message, path, given[0], name, found[0])
-        elif given:
-            message = f"{path} has no column {given[0]!r} for {name}. It has {listing(header)}."
-            if strict:
-                raise InputError(f"{message} Correct --columns.")
-            log.warning("%s", message)
+        elif given and strict:
+            raise InputError(
+                f"{path} has no column {given[0]!r} for {name}. It has {listing(header)}. "
+                "Correct --columns."
+            )
     taken = {column for spellings in sources.values() for column in spellings}
     for name, others in aliases.items():
         found = [c for other in others for c in matching(header, other) if c not in taken]

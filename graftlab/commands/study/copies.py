@@ -69,19 +69,20 @@ def _add_import_ratings(actions: Commands) -> None:
 
 
 def run_export(arguments: Namespace) -> None:
-    from graftlab.annotation.exports.dataset_card import Credit
     from graftlab.annotation.exports.exporting import export_study
-    from graftlab.annotation.exports.release import export_release
     from graftlab.annotation.feedback.preferences import export_preferences
 
     def add_preferences(folder: Path) -> None:
         pairs = export_preferences(store, arguments.name, folder, arguments.judges)
         log.info("Preferences, in preferences.jsonl: %d." if pairs else "Preferences: %d.", pairs)
 
-    credit = Credit(arguments.author, arguments.license)
-    if (credit.authors or credit.license) and not arguments.release:
+    export = export_study
+    if arguments.release:
+        from graftlab.annotation.exports.release import Credit, export_release
+
+        export = partial(export_release, credit=Credit(arguments.author, arguments.license))
+    elif arguments.author or arguments.license:
         raise InputError("--author and --license are for a release. Add --release.")
-    export = partial(export_release, credit=credit) if arguments.release else export_study
     with open_store(arguments) as store:
         study = export(store, arguments.name, arguments.output, arguments.format, add_preferences)
     print(arguments.output)

@@ -34,7 +34,7 @@ def test_outputs_find_their_items_by_id_by_prompt_or_by_order(tmp_path, table):
         ([{"id": "i0", "segments": ["a"]}], 'line 1: "segments" is not as'),
         ([{"id": "i0", "text": "a", "prompt": "Why 1?"}], "has another item's prompt"),
         ([{"id": "i0", "output": "a", "response": "b"}], "several columns that could be the text"),
-        ([{"text": "a"}], "1 outputs for 3 items"),
+        ([{"text": "a"}], "1 output for 3 items"),
     ],
 )
 def test_a_bad_output_file_says_where(tmp_path, records, message):
