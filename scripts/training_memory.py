@@ -99,19 +99,16 @@ def measure_step(
     wrapped.activation_checkpointing_enable()
     with FakeTensorMode(allow_non_fake_inputs=True), PeakBytes() as memory:
         _allocate(wrapped, linear)
-        backbone = Backbone(
-            SimpleNamespace(family=LLADA),
-            Precision("cpu", "bfloat16", "nf4"),
-            SimpleNamespace(mask_id=0),
-            model,
-        )
+        # All that the losses read of a checkpoint and a vocabulary.
+        facts: Any = SimpleNamespace(family=LLADA, mask_id=0)
+        backbone = Backbone(facts, Precision("cpu", "bfloat16", "nf4"), facts, model)
         _step(backbone, wrapped.train(), draws, examples, tokens)
     rows = examples * Workload([tokens], draws).rows
     shape, on_gpu = Shape(size, layers, width, vocabulary), Precision("cuda", "bfloat16", "nf4")
     return memory.peak, shape.training_bytes(on_gpu, Settings(), rows * tokens)
 
 
-def _allocate(model: Any, quantized: list[torch.nn.Linear]) -> None:
+def _allocate(model: Any, quantized: list[Any]) -> None:
     for layer in quantized:
         shape = layer.weight.shape
         del layer.weight

@@ -114,7 +114,7 @@ def collected_on(home: Path, name: str | None = None) -> list[str]:
     """The models of the named study's systems, or else the closed `collect` studies'."""
     if not has_database(home):
         return []
-    closed = (Study.purpose == "collect") & col(Study.closed_at).is_not(None)
+    closed = (col(Study.purpose) == "collect") & col(Study.closed_at).is_not(None)
     with Store(home) as store, store.read() as session:
         return _models(session, closed if name is None else Study.name == name)
 
@@ -122,7 +122,7 @@ def collected_on(home: Path, name: str | None = None) -> list[str]:
 def _models(session: Session, of_studies: Any) -> list[str]:
     """The backbones, the latest study's first. A chat model is none."""
     query = select(System.provenance).join(Study).where(of_studies).order_by(col(Study.id).desc())
-    return [found["model"] for found in session.exec(query) if "precision" in (found or {})]
+    return [found["model"] for found in session.exec(query) if found and "precision" in found]
 
 
 def _unused(

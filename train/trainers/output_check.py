@@ -72,7 +72,7 @@ def compare_answers(
     both: dict[str, list[tuple[float, float]]] = defaultdict(list)
     rows = list(zip(items, parents, trained, strict=True))
     for item, *answers in rows:
-        before, after = (_measure(item, answer, checks) for answer in answers)  # type: ignore[arg-type]
+        before, after = (_measure(item, answer, checks) for answer in answers)
         for name in before.keys() & after.keys():
             both[name].append((before[name], after[name]))
     return {
@@ -90,7 +90,7 @@ def _measure(item: Item, answer: Generation, checks: ModelChecks | None) -> Valu
     canvas = parse_canvas(item.canvas)
     found = text_checks(canvas, answer.segments)
     found |= checks(item.prompt, canvas, answer.segments) if checks else {}
-    values = {name: found[name] for name in ("text_loss", "repetition") if name in found}
+    values: Values = {name: found[name] for name in ("text_loss", "repetition") if name in found}
     # Kept text is always in its place, so it would only water the share down.
     steered = any(anchor.hidden for anchor in canvas.anchors)
     if steered and (met := [found[name] for name in ("phrases", "style", "move") if name in found]):

@@ -77,7 +77,7 @@ def train_sft(
         raise InputError(f'{items_path} has no item whose split is "train". Build more items.')
     model, start = choose_adapter(parent or NONE, settings.model)
     settings = replace(settings, model=model)
-    record = runs.new_record("graft-sft", settings) | {
+    record: dict[str, Any] = runs.new_record("graft-sft", settings) | {
         "items_hash": content_hash([item.to_json() for item in items]),
         "item_ids": [item.id for item in items],
         "prompt_hashes": prompt_hashes(items),
