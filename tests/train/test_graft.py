@@ -1,9 +1,12 @@
+import json
+import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
 from graftlab.annotation import rounds
-from graftlab.cli import main
+from graftlab.cli import build_parser, main
 from graftlab.engine.canvas.items import split_of
 from graftlab.engine.model.adapter_names import adapter_at, home_adapters
 from graftlab.train import graft
@@ -70,3 +73,12 @@ def test_items_reach_the_paper_s_length_and_never_mix_splits(tiny_model):
         prompts = item.extra.get("joined_prompts", [item.prompt])
         assert set(map(split_of, prompts)) == {item.extra["split"]}
         assert set(map(rounds.prompt_hash, prompts)) <= set(rounds.prompt_hashes([item]))
+
+
+def test_the_notebook_s_commands_have_only_flags_that_exist():
+    notebook = json.loads((Path(__file__).parents[2] / "notebooks/train_graft.ipynb").read_text())
+    first, *cells = ("".join(c["source"]) for c in notebook["cells"] if c["cell_type"] == "code")
+    exec(first, values := {})
+    commands = [shlex.split(cell.format(**values))[1:] for cell in cells if cell.startswith("!")]
+    parsed = [build_parser().parse_args(command) for command in commands]
+    assert [(a.dry_run, a.trainer_flags) for a in parsed] == [(True, ()), (False, ())]
