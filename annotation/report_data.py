@@ -90,7 +90,7 @@ class Score(Estimate):
 
 @dataclass(frozen=True)
 class Difference(Estimate):
-    """The first system's score minus the second's, side by side or, if never so, on one item."""
+    """The first system's score minus the second's, as `ItemMeans.lead` pairs them."""
 
     first: str
     second: str

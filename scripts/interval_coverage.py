@@ -1,31 +1,37 @@
 """Simulate studies whose true figures are known, and count how often the intervals hold them.
 
-python scripts/interval_coverage.py [--studies N]
+python scripts/interval_coverage.py [--studies N] [--only TEXT]
+
+It also counts how often identical systems are told apart, and checks `graftlab study plan`.
 """
 
 import argparse
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 
 import numpy as np
+from simulated_studies import DESIGNS, LIKERT, PLANS, TOTAL, Chance, Simulation, planned_and_found
 
 from graftlab.annotation.agreement.alpha import Metric, weighted_alpha
 from graftlab.annotation.agreement.figures import Scores
 from graftlab.annotation.agreement.trust import trust
 from graftlab.annotation.agreement.uncertainty import coefficient_interval, telling_groups
-from graftlab.annotation.bootstrap import SHARE, Scale, mean_interval
+from graftlab.annotation.bootstrap import (
+    SHARE,
+    Scale,
+    mean_interval,
+    moments_interval,
+    ratio_values,
+)
 from graftlab.annotation.checks.measures import SCALES
 from graftlab.annotation.formats import Section, format_sections
-from graftlab.annotation.reporting import item_means
-from graftlab.annotation.rubric import paper_rubric
+from graftlab.annotation.reporting.bradley_terry import BradleyTerry, fit, win_shares
 
 SIZES = (2, 3, 5, 10, 20, 40, 60)
-TOTAL = item_means.score_scale(paper_rubric().sheet("L3"), item_means.TOTAL)
 LOPSIDED = (0.85, 0.05, 0.05, 0.05)
 # Fewer printed intervals than this say too little of their coverage.
 MIN_PRINTED = 50
 
-Chance = np.random.Generator
 Draw = Callable[[Chance, tuple[int, ...]], np.ndarray]
 # From a generator, the studies and their items: whether each interval held, or None if withheld.
 Trial = Callable[[Chance, int, int], Iterator[bool | None]]
@@ -80,14 +86,54 @@ def alphas(draw: Callable[..., np.ndarray], metric: Metric, alpha: float, raters
     return trial
 
 
-def correlations(chance: Chance, studies: int, items: int) -> Iterator[bool | None]:
-    """A judge and one person, whose scores have a correlation of 0.6."""
-    truth = 6 / np.pi * np.arcsin(0.6 / 2)
-    units, raters = np.repeat(np.arange(items), 2), np.tile([0, 1], items)
-    for values in scores(chance, (studies, items, 2), 0.6).reshape(studies, -1):
-        rated = Scores(None, "", "interval", items, units, units, raters, ["judge", "one"], values)
-        rho = trust(rated, "judge").rank_correlation
-        yield held(truth, rho.low, rho.high)
+def judged(figure: str, truth: float, people: int) -> Trial:
+    """A figure of trust. Any two of the judge and the people have a correlation of 0.6."""
+
+    def trial(chance: Chance, studies: int, items: int) -> Iterator[bool | None]:
+        names = ["judge", "one", "another"][: people + 1]
+        units, raters = np.repeat(np.arange(items), len(names)), np.tile(range(len(names)), items)
+        for values in scores(chance, (studies, items, len(names)), 0.6).reshape(studies, -1):
+            rated = Scores(None, "", "interval", items, units, units, raters, names, values)
+            found = getattr(trust(rated, "judge"), figure)
+            yield held(truth, found.low, found.high)
+
+    return trial
+
+
+def uneven_votes(chance: Chance, studies: int, items: int) -> Iterator[bool | None]:
+    """A share of 70%, where an item has one to five votes that mostly agree."""
+    cast = chance.integers(1, 6, (studies, items))
+    for won, played in zip(
+        chance.binomial(cast, chance.beta(0.7, 0.3, cast.shape)), cast, strict=True
+    ):
+        yield held(0.7, *mean_interval([ratio_values(won, played)], SHARE))
+
+
+def ranks(simulation: Simulation, lead: bool = False) -> Trial:
+    """The best system's win chance, or its lead over the worst, against the fit to all items."""
+
+    @cache
+    def truth() -> np.ndarray:
+        wins = simulation.wins(np.random.default_rng(0), 40_000).sum(axis=0)
+        return win_shares(fit(wins[None]))[0]
+
+    def trial(chance: Chance, studies: int, items: int) -> Iterator[bool | None]:
+        systems = len(simulation.qualities)
+        for _ in range(studies):
+            model = BradleyTerry(simulation.wins(chance, items), systems)
+            if len(model.ranked) < systems:  # a ranking of only some has another truth
+                yield None
+            elif lead:
+                bounds = moments_interval([model.lead(-1, 0)], SHARE.of_differences())
+                yield held(truth()[-1] - truth()[0], *bounds)
+            else:
+                yield held(truth()[-1], *model.intervals()[-1])
+
+    return trial
+
+
+def likert(chance: Chance, shape: tuple[int, ...], shares: Sequence[float]) -> np.ndarray:
+    return chance.choice(5, shape, p=shares) + 1.0
 
 
 def _rate(rate: float) -> Draw:
@@ -96,6 +142,9 @@ def _rate(rate: float) -> Draw:
 
 _failing = partial(totals, failing=0.1)
 _lopsided, _even = partial(labels, shares=LOPSIDED), partial(labels, shares=(0.4, 0.4, 0.2))
+_top, _top_or_bottom = (partial(likert, shares=(low, 0, 0, 0, 1 - low)) for low in (0, 0.1))
+_RHO = 6 / np.pi * np.arcsin(0.6 / 2)
+_EIGHT = Simulation(tuple(np.linspace(0, 2, 8)), "sampled")
 TRIALS: dict[str, Trial] = {
     "Total, 70 ± 12": means(totals, TOTAL),
     "Total, where 10% of answers score 0": means(_failing, TOTAL),
@@ -116,7 +165,18 @@ TRIALS: dict[str, Trial] = {
     "Alpha 0.3, labels 85/5/5/5, two raters": alphas(_lopsided, "nominal", 0.3, 2),
     "Alpha 0.5, labels 85/5/5/5, three raters": alphas(_lopsided, "nominal", 0.5, 3),
     "Alpha 0.8, ordinal 85/5/5/5, three raters": alphas(_lopsided, "ordinal", 0.8, 3),
-    "A judge's rank correlation": correlations,
+    "A judge's rank correlation": judged("rank_correlation", _RHO, 1),
+    "People's rank correlation": judged("people_rank_correlation", _RHO, 2),
+    "A judge's alpha against two people": judged("alpha", 0.6, 2),
+    "A judge's bias": judged("bias", 0, 1),
+    "Share of 70%, one to five votes an item": uneven_votes,
+    "Likert score, 90% top and 10% bottom": means(_top_or_bottom, LIKERT),
+    "Likert difference, one side as above": differences(_top, _top_or_bottom, LIKERT),
+    "Ranking, 2 systems, one wins 90%": ranks(Simulation((0, 2.5), raters=1)),
+    "Ranking, 4 systems, all pairs": ranks(Simulation((0, 0.3, 0.6, 1.5))),
+    "Ranking, 4 systems, baseline": ranks(Simulation((0, 0.3, 0.6, 1.5), "baseline")),
+    "Ranking, 8 systems, sampled": ranks(_EIGHT),
+    "Lead in that ranking": ranks(_EIGHT, lead=True),
 }
 
 
@@ -127,19 +187,41 @@ def coverage(name: str, studies: int, items: int) -> tuple[int, int]:
     return sum(printed), len(printed)
 
 
+def told_apart(name: str, studies: int, items: int) -> float:
+    """The share of studies of identical systems in which any corrected test finds a difference."""
+    chance = np.random.default_rng([list(DESIGNS).index(name), items])
+    return float(DESIGNS[name].findings(chance, studies, items).any(axis=(1, 2)).mean())
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=2000, help="for each cell (default: 2000)")
-    studies = parser.parse_args().studies
+    parser.add_argument("--studies", type=int, default=1000, help="for each cell (default: 1000)")
+    parser.add_argument("--only", default="", help="only the rows whose names hold this text")
+    arguments = parser.parse_args()
+    studies, sizes = arguments.studies, [f"{items} items" for items in SIZES]
 
-    def cell(covered: int, printed: int) -> str:
+    def covered(name: str, items: int) -> str:
+        held, printed = coverage(name, studies, items)
         if printed < MIN_PRINTED:
             return f"({printed})" if printed else "withheld"
-        return f"{covered / printed:.1%}" + (f" ({printed})" if printed < studies else "")
+        return f"{held / printed:.1%}" + (f" ({printed})" if printed < studies else "")
 
-    rows = [[name, *(cell(*coverage(name, studies, n)) for n in SIZES)] for name in TRIALS]
-    header = ["Figure", *(f"{items} items" for items in SIZES)]
-    print(format_sections([Section("Coverage", header, rows)], "markdown"))
+    def powers(name: str) -> list[str]:
+        items, planned, found = planned_and_found(name, studies)
+        return [str(items), f"{planned:.1%}", f"{found:.1%}"]
+
+    tables: dict[tuple[str, ...], tuple[Iterable[str], Callable[[str], list[str]]]] = {
+        ("Figure", *sizes): (TRIALS, lambda name: [covered(name, n) for n in SIZES]),
+        ("Identical systems", *sizes): (
+            DESIGNS,
+            lambda name: [f"{told_apart(name, studies, n):.1%}" for n in SIZES],
+        ),
+        ("Plan", "Items", "Planned power", "Simulated"): (PLANS, powers),
+    }
+    for header, (names, cells) in tables.items():
+        rows = [[name, *cells(name)] for name in names if arguments.only in f"{header[0]} {name}"]
+        if rows:
+            print(format_sections([Section(header[0], header, rows)], "markdown"), end="\n\n")
 
 
 if __name__ == "__main__":

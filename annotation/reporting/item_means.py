@@ -11,10 +11,11 @@ from ...engine.canvas.notation import Level
 from .. import votes
 from ..bootstrap import SHARE, Moments, Scale, estimate
 from ..checks.measures import LEVELS, OTHER_LEVEL
-from ..records import PairRecord, RatingRecord
+from ..records import Design, PairRecord, RatingRecord
 from ..report_data import ALL_LEVELS, OVERALL, MeasureKind
 from ..rubric import CONFLICT_BETA, Sheet
 
+SELDOM_MEET = ("sampled", "single")
 _MANY_CRITERIA = 10
 
 
@@ -59,18 +60,25 @@ def output_values(rating: RatingRecord, beta: float = CONFLICT_BETA) -> list[dic
 
 
 class ItemMeans:
-    """Each system's scores, and its leads over others. An item's seeds and raters are averaged."""
+    """Each system's scores, and its leads over others. An item's seeds and raters are averaged.
 
-    def __init__(self, ratings: Iterable[RatingRecord], beta: float = CONFLICT_BETA) -> None:
+    A lead is taken within each rating that set the two side by side, which cancels the rater's
+    leniency. In the designs where two systems seldom or never meet, it is taken within each item.
+    """
+
+    def __init__(
+        self,
+        ratings: Iterable[RatingRecord],
+        design: Design = "all-pairs",
+        beta: float = CONFLICT_BETA,
+    ) -> None:
         given: dict[Any, Any] = defaultdict(lambda: defaultdict(lambda: defaultdict(list)))
-        sheets, self._single = {}, False
+        sheets, self._side_by_side = {}, design not in SELDOM_MEET
         for rating in ratings:
             pair, sides = rating.pair, output_values(rating, beta)
             level, systems = scored_under(pair), [output.system for output in pair.outputs]
             owners: list[Any] = [*systems]
-            if pair.single:
-                self._single = True
-            else:
+            if self._side_by_side and not pair.single:
                 owners.append(tuple(systems))
                 sides.append({measure: sides[0][measure] - v for measure, v in sides[1].items()})
             sheets[level, pair.move, tuple(sides[0])] = pair.sheet
@@ -98,8 +106,7 @@ class ItemMeans:
         return self._means.get(system, {})
 
     def lead(self, first: str, second: str) -> Means:
-        """Within each rating of the two side by side or, in the single design, within each item."""
-        if not self._single:
+        if self._side_by_side:
             return self._means.get((first, second), {})
         leads, theirs = {}, self.of(second)
         for key, items in self.of(first).items():

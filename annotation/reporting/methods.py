@@ -171,7 +171,7 @@ def _left_out(records: StudyRecords) -> Iterator[str]:
     if records.erased_raters:
         yield f"The data of {plural(records.erased_raters, 'rater')} was erased."
     if records.dropped_pairs:
-        yield f"We dropped {plural(records.dropped_pairs, 'pair')} that could reveal a system."
+        yield f"We dropped {plural(records.dropped_pairs, 'pair')} without rating them."
     if again := sum(bool(pair.extra_raters) for pair in records.pairs):
         yield f"We sent {plural(again, 'undecided pair')} to a further rater."
     if any(pair.sample != "random" for pair in records.pairs):

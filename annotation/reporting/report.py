@@ -97,7 +97,7 @@ def rated_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:
 def _panel(records: StudyRecords, name: str, ratings: list[RatingRecord], by: str | None) -> Panel:
     systems, single = records.systems, records.design == "single"
     pairs = {rating.pair.id: rating.pair for rating in ratings}.values()
-    means, model = ItemMeans(ratings), fit_votes(ratings, systems)
+    means, model = ItemMeans(ratings, records.design), fit_votes(ratings, systems)
     family = list(contrasts(records, ratings, means, model))
     tests = run_tests(family)
 
@@ -164,7 +164,7 @@ def _other_betas(
     adjusted = {scored_under(r.pair): r.pair.sheet.adjusts for r in ratings if r.conflict}
     affected = [rating for rating in ratings if scored_under(rating.pair) in adjusted]
     for beta in (0.0, 1.0) if adjusted else ():
-        changed = ItemMeans(affected, beta)
+        changed = ItemMeans(affected, beta=beta)
         for system in systems:
             for figure in means.figures(means.of(system) | changed.of(system), _SCORES):
                 level, key = figure["level"], figure["dimension"]

@@ -13,7 +13,8 @@ log = logging.getLogger(__name__)
 
 def register(actions: Commands) -> None:
     add = partial(add_action, actions)
-    add_command(actions, "list", run_list, "show each study's progress")
+    listing = add_command(actions, "list", run_list, "show each study's progress")
+    listing.add_argument("--all", action="store_true", help="also list the archived studies")
     release = add(
         "release", run_release, "let raters see an item that was held because it may name a model"
     )
@@ -50,11 +51,14 @@ def run_list(arguments: Namespace) -> None:
     from graftlab.annotation.study.overview import progress
 
     with open_store(arguments) as store, store.read() as session:
-        found = [progress(session, study) for study in all_studies(session)]
+        studies = all_studies(session)
+        found = [progress(session, s) for s in studies if arguments.all or not s.archived_at]
+    if hidden := len(studies) - len(found):
+        log.info("Archived and not shown: %d. To list them, add --all.", hidden)
     header = ["Name", "State", "Kind", "Items generated", "Pairs done", "Ratings", "Pairs held"]
     rows = [
         [
-            *(study.name, study.state, study.kind),
+            *(study.name, "archived" if study.archived else study.state, study.kind),
             f"{study.generated} of {study.items}",
             f"{study.pairs_done} of {study.pairs}",
             f"{study.ratings} of {study.ratings_wanted}",
@@ -62,9 +66,8 @@ def run_list(arguments: Namespace) -> None:
         ]
         for study in found
     ]
-    print(
-        format_sections([Section("Studies", header, rows)], "table") or "There are no studies yet."
-    )
+    table = format_sections([Section("Studies", header, rows)], "table")
+    print(table or ("All studies are archived." if studies else "There are no studies yet."))
 
 
 def run_release(arguments: Namespace) -> None:
