@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from graftlab.annotation.rubric import adjusted_d2
 from graftlab.engine.canvas.generation import Generation
 from graftlab.engine.common.errors import InputError
+from graftlab.engine.common.installed import needing_models
 from graftlab.engine.model.sampler import Sampler
 
 if TYPE_CHECKING:
@@ -34,7 +35,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'graftlab' has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name]), name)
+    with needing_models():
+        return getattr(import_module(_MODULES[name]), name)
 
 
 def __dir__() -> list[str]:

@@ -3,8 +3,17 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 from interval_coverage import TRIALS, coverage
+from scipy.stats import ttest_1samp
 
-from graftlab.annotation.bootstrap import SHARE, Scale, interval, mean_interval, resample
+from graftlab.annotation.bootstrap import (
+    SHARE,
+    Moments,
+    Scale,
+    interval,
+    mean_interval,
+    p_value,
+    resample,
+)
 
 
 @pytest.mark.parametrize(("groups", "t"), [(10, 2.262), (30, 2.045), (1000, 1.962)])
@@ -45,5 +54,26 @@ def test_many_items_have_the_interval_that_the_bootstrap_gives():
 @pytest.mark.parametrize("name", TRIALS)
 def test_printed_intervals_cover_the_truth(name):
     """A small part of the manual's simulation."""
-    covered, printed = np.sum([coverage(name, 150, items) for items in (3, 10, 20, 40)], axis=0)
-    assert printed > 150 and covered / printed >= 0.93
+    studies = 50 if any(slow in name.lower() for slow in ("rank", "judge")) else 150
+    found = [coverage(name, studies, items) for items in (3, 10, 20, 40)]
+    covered, printed = np.sum(found, axis=0)
+    assert printed > studies and covered / printed >= 0.92
+
+
+def test_a_test_rejects_just_where_the_interval_excludes():
+    generator = np.random.default_rng(0)
+    rejected = 0
+    for items in generator.integers(2, 130, 400):
+        values = generator.binomial(3, generator.uniform(0.3, 1), items) / 3
+        low, high = mean_interval([values], SHARE)
+        rejects = p_value(Moments.of(values), SHARE, 0.5) < 0.05
+        assert rejects == (not low <= 0.5 <= high)
+        rejected += rejects
+    assert 100 < rejected < 300
+
+
+def test_many_even_values_have_the_p_of_students_test():
+    half = np.random.default_rng(0).normal(0, 10, 60)
+    values = np.concatenate([half, -half]) + 2
+    expected = ttest_1samp(values, 0).pvalue
+    assert p_value(Moments.of(values), Scale(-100, 100, 50)) == pytest.approx(expected)

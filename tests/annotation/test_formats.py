@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from graftlab.annotation.formats import Section, format_sections, number
+from graftlab.annotation.formats import Prose, Section, format_sections, number, to_html
 
 MARKUP = st.lists(st.sampled_from([*"\\`*_<>|&~$[]()!#a", "&amp;", "<b>"]), min_size=1).map("".join)
 
@@ -21,6 +21,21 @@ def test_text_stays_text_in_markdown(text):
     page = MarkdownIt().enable(["table", "strikethrough"]).render(table(text, "markdown"))
     cells = re.findall(r"<td[^>]*>([^<]*)</td>", page)
     assert list(map(html.unescape, cells)) == [text, "-0.50"]
+
+
+@settings(max_examples=100)
+@given(st.lists(st.sampled_from([*"\\`*_<>|&~[]()!#-+=:.a", "1", "a b"]), min_size=1).map("".join))
+def test_prose_stays_text_and_keeps_its_lines(line):
+    page = to_html([Prose("", [f"{line}\n{line}"])])
+    assert re.fullmatch(r"<p>[^<]*<br />\n[^<]*</p>\n", page)
+    assert html.unescape(re.sub("<[^>]*>", "", page)).splitlines() == [line, line]
+
+
+def test_latex_splits_a_long_table_and_flushes_its_floats():
+    rows = [[f"row{number}"] for number in range(600)]
+    text = format_sections([Section("Title", ["Name"], rows)], "latex")
+    assert re.findall(r"row\d+", text) == [row[0] for row in rows]
+    assert (text.count(r"\begin{table*}"), text.count(r"\clearpage")) == (15, 1)
 
 
 def test_text_stays_text_in_latex():
