@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -145,10 +145,8 @@ def export_preferences(store: Store, name: str | None, folder: Path, judges: boo
         pairs = _preferences(session, study, records, outcomes(records, judges), Counter(), blind)
         if not (first := next(pairs, None)):
             return 0
-        written = count()
-        lines = (pair.to_json() for pair, _ in zip(chain([first], pairs), written, strict=False))
-        write_rows(folder / FILE, FIELDS if blind else FIELDS + TOKEN_FIELDS, lines)
-    return next(written)
+        lines = (pair.to_json() for pair in chain([first], pairs))
+        return write_rows(folder / FILE, FIELDS if blind else FIELDS + TOKEN_FIELDS, lines)
 
 
 def _preferences(

@@ -37,19 +37,21 @@ def graft_verdict(check: dict[str, Any]) -> list[str]:
 
 def _learned(held: dict[str, Any] | None) -> str:
     if not held:
-        return "Whether it learned the raters' taste is unknown, because no pair was held out."
+        return "Whether it learned is unknown, because no pair was held out."
     pairs = f"{held['value']:.0%} of {plural(held['pairs'], 'held-out pair')}"
     if held["beats_chance"]:
-        return f"It learned: it sides with the raters on {pairs}, by more than chance would give."
+        return (
+            f"It learned: it favours the chosen answer in {pairs}, by more than chance would give."
+        )
     return (
-        f"Nothing was learned that the held-out pairs can show: it sides with the raters on "
+        f"Nothing was learned that the held-out pairs can show: it favours the chosen answer in "
         f"{pairs}, which chance could give. More pairs, or raters who agree, would help."
     )
 
 
 def _changes(check: dict[str, Any], other: str) -> list[str]:
     if not check.get("items"):
-        return [f"Its answers were not compared with those of {other}.", *check.get("notes", ())]
+        return [f"Its answers were not compared with those of {other}."]
     changed = f"{check['changed']} of {plural(check['items'], 'new prompt')}"
     words = check["measures"]["words"]
     lines = [

@@ -39,18 +39,23 @@ def check_items(held_out: Sequence[Item], history: History, count: int) -> list[
 def check_outputs(
     spec: EngineSpec, parent: str, trained: str, items: Sequence[Item]
 ) -> dict[str, Any]:
-    """A fault here is only noted, since the adapter is whole without its check."""
+    """A fault here is only logged, since the adapter is whole without its check."""
     if not items:
         return {}
     log.info("Answering %d new prompts, with the adapter and without its training.", len(items))
     try:
         answers = answer_with(load_engine(spec), [parent, trained], items)
     except InputError as error:
-        return {"notes": [str(error)]}
+        log.warning("The new prompts could not be answered: %s", error)
+        return {}
     try:
         checks, notes = ModelChecks(Scorers()), []
     except InputError as error:
-        checks, notes = None, [f"Styles, moves and fluency were not checked. {error}"]
+        log.warning("%s", error)
+        checks, notes = (
+            None,
+            ["Styles, moves and fluency were not checked: the scorers are absent."],
+        )
     return {**compare_answers(items, answers[0], answers[1], checks), "notes": notes}
 
 

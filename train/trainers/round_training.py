@@ -80,24 +80,23 @@ def train_round(
     if plan.parent.folder:
         runs.drop_lora_settings(record, plan.parent)
     folder = output or rounds_folder(home) / f"unfinished-{content_hash(record)[:12]}"
-    if output and (finished := runs.finished_record(output, record)):
-        return output, finished
-    log.info("%s", summary(plan, pairs))
-    record["result"] = _train(plan, settings, pairs, folder, record, save_steps, progress)
-    if not is_main_process():
-        return folder, record
-    write_round(folder, record)
-    folder = folder if output else _join_rounds(folder, home)
-    progress.update(stage="checking", round=None if output else folder.name)
-    release_memory()
-    held_out, history = (
-        [pair.item for pair in pairs.held_out],
-        rounds.history_of(adapter_at(folder)),
-    )
-    engine = EngineSpec(plan.model, settings.quantization, settings.dtype)
-    items = check_items(held_out, history, check_count)
-    record["result"]["check"] = check_outputs(engine, plan.parent.name, str(folder), items)
-    write_round(folder, record)
+    if finished := output and runs.finished_record(output, record):
+        record = finished
+    else:
+        log.info("%s", summary(plan, pairs))
+        record["result"] = _train(plan, settings, pairs, folder, record, save_steps, progress)
+        if is_main_process():
+            write_round(folder, record)
+            folder = folder if output else _join_rounds(folder, home)
+    # The round is whole by now, so a check that is stopped or fails loses nothing.
+    if is_main_process() and record["result"].get("check") == {}:
+        progress.update(stage="checking", round=None if output else folder.name)
+        release_memory()
+        history = rounds.history_of(adapter_at(folder))
+        items = check_items([pair.item for pair in pairs.held_out], history, check_count)
+        engine = EngineSpec(plan.model, settings.quantization, settings.dtype)
+        record["result"]["check"] = check_outputs(engine, plan.parent.name, str(folder), items)
+        write_round(folder, record)
     return folder, record
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from preferring import CANVAS, choose, judge, preference, segments
 from sqlmodel import select
-from studying import exercises, make_study, rows_of, text_of, write_lines
+from studying import exercises, make_study, rate, rows_of, text_of, write_lines
 
 from graftlab.annotation.feedback.preference_files import read_preferences
 from graftlab.annotation.feedback.preferences import (
@@ -19,6 +19,7 @@ from graftlab.annotation.segmenting import segments_from_marks
 from graftlab.annotation.storage.schema import Output, Rater, System
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.answers import Answer
+from graftlab.annotation.study.design.rubric_files import read_rubric
 from graftlab.engine.canvas.generation import Segment
 from graftlab.engine.canvas.items import Item
 from graftlab.engine.canvas.notation import parse_canvas
@@ -108,6 +109,37 @@ def test_who_decides_a_pair(store, changes, labelled_by, follows_the_first):
     [pair] = home_preferences(store.home, frozenset()).pairs
     assert pair.labelled_by == labelled_by
     assert (pair.chosen.text < pair.rejected.text) == follows_the_first
+
+
+def test_a_study_of_single_outputs_says_why_it_gives_none(store, chance, tmp_path):
+    design = {"purpose": "collect", "design": "single", "rubric": read_rubric("likert")}
+    rate(store, *make_study(store, "s", items("a"), raters=1, **design), chance)
+    lifecycle.set_closed(store, "s", True)
+    assert "one output at a time" in usable(store)["advice"]
+    with pytest.raises(InputError, match="another --design"):
+        home_preferences(store.home, frozenset(), name="s")
+    gathered = home_preferences(store.home, frozenset())
+    assert +gathered.left_out == {"in a study that rates one output at a time": 2}
+    assert export_preferences(store, "s", tmp_path) == 0 and not (tmp_path / FILE).exists()
+
+
+def test_an_own_rubric_s_lead_sets_the_strength_of_each_of_an_item_s_pairs(store):
+    design = {"purpose": "collect", "design": "baseline", "meetings": "all", "raters_per_pair": 1}
+    systems = ("one:adapter=none", "two:temperature=0.25", "three:temperature=0.5")
+    rubric, worse_scores = read_rubric("likert"), [1, 4]
+    [token] = make_study(store, "s", items("a"), 1, systems, rubric=rubric, **design)
+
+    def entry(pair):
+        points = {first_in_order(pair): 4, last_in_order(pair): worse_scores.pop()}
+        keys = ("accuracy", "helpfulness", "fluency")
+        scores = {side: dict.fromkeys(keys, n) | {"harmful": 0} for side, n in points.items()}
+        return {"choice": first_in_order(pair), "scores": scores, "aspects": {"concise": "tie"}}
+
+    choose(store, token, entry)
+    pairs = home_preferences(store.home, frozenset(), name="s").pairs
+    assert [pair.id for pair in pairs] == ["a#1", "a#2"]
+    assert all(pair.chosen.text < pair.rejected.text for pair in pairs)
+    assert sorted(pair.strength for pair in pairs) == [0.5, 1]
 
 
 def test_judges_count_only_when_asked_for_and_never_against_people(store):
