@@ -5,40 +5,43 @@ A view holds no system, database id, seed, timing or role, and nothing of anothe
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from ...engine.canvas.notation import Anchor, Canvas, Fixed, Level, parse_canvas
-from .. import rubric
+from ...engine.common.errors import InputError
 from ..records import Choice
-from ..storage.schema import Assignment, Output, Rating, Study, StudyItem
+from ..rubric import Sheet
+from ..storage.schema import Assignment, Rating, Study, StudyItem
+from ..study.lifecycle import study_rubric
+from .entries import RatingForm, Side, answers_in
+from .showing import MarkedText, shown_item, shown_question, shown_questions
 
-Side = Literal["A", "B", "tie", "both_bad"]
 T = TypeVar("T")
 
 
 @dataclass
 class BlindPair:
+    """`outputs` are the first and the second or, in the single design, the only one."""
+
     study: Study
     assignment: Assignment
     item: StudyItem
-    first: Output
-    second: Output
+    outputs: tuple[MarkedText, ...]
 
     @cached_property
-    def canvas(self) -> Canvas:
-        return parse_canvas(self.item.canvas)
+    def sheet(self) -> Sheet:
+        return study_rubric(self.study).sheet_for(self.item.canvas)
 
-    @cached_property
-    def scored_as(self) -> tuple[Level, str | None] | None:
-        return rubric.scored_as(self.study.kind, self.item.canvas)
+    @property
+    def single(self) -> bool:
+        return self.study.design == "single"
 
     @property
     def needs_conflict(self) -> bool:
-        return self.scored_as == ("L2", None) and self.assignment.conflict is None
+        return bool(self.sheet.conflict) and self.assignment.conflict is None
 
     def swap(self, one: T, other: T) -> tuple[T, T]:
         """Turn (first, second) into (A, B), or back."""
-        return (one, other) if self.assignment.first_on_left else (other, one)
+        return (other, one) if self.assignment.first_on_left is False else (one, other)
 
     def choices(self) -> dict[Side, Choice]:
         left: Choice
@@ -49,66 +52,82 @@ class BlindPair:
     def side_of(self, choice: Choice | None) -> Side | None:
         return next((side for side, meant in self.choices().items() if meant == choice), None)
 
-    def view(self, saved: Rating | None) -> dict[str, Any]:
-        front = (self.item.extra or {}).get("reference_front")
-        view = {
-            "key": self.assignment.key,
-            "revision": self.assignment.revision,
-            "prompt": self.item.prompt,
-            "canvas": [_canvas_part(part) for part in self.canvas.parts],
-            "conflict": self.assignment.conflict,
-            "draft": self.assignment.draft,
-            "saved": saved and self._as_entered(saved),
-        }
+    def by_side(self, first: T, second: T) -> dict[str, T]:
+        return (
+            {"A": first} if self.single else dict(zip("AB", self.swap(first, second), strict=True))
+        )
+
+    def judgement_in(self, entry: RatingForm) -> dict[str, Any]:
+        """A complete entry's scores and choices, as the columns of a rating."""
         if self.needs_conflict:
-            return {
-                **view,
-                "reference_front": front if isinstance(front, str) else None,
-                "criteria": [vars(criterion) for criterion in rubric.conflict_criteria()],
-            }
-        scored_as = self.scored_as
-        return {
-            **view,
-            "outputs": dict(zip("AB", self.swap(*self._shown_outputs()), strict=True)),
-            "criteria": [vars(c) for c in rubric.criteria(*scored_as)] if scored_as else [],
-            "rules": [vars(rule) for rule in rubric.zero_rules(*scored_as)] if scored_as else [],
+            raise InputError("Give the ConflictScore first.")
+        sheet, choices = self.sheet, self.choices()
+        if self.single:
+            return {"first_scores": sheet.check_scores(entry.scores.get("A"))}
+        if entry.choice is None:
+            raise InputError("Choose A, B, a tie or both bad.")
+        columns: dict[str, Any] = {"choice": choices[entry.choice]}
+        if sheet.scored:
+            scores = (sheet.check_scores(entry.scores.get(side)) for side in ("A", "B"))
+            columns["first_scores"], columns["second_scores"] = self.swap(*scores)
+        if sheet.aspects:
+            aspects = {key: choices[side] for key, side in entry.aspects.items()}
+            columns["aspects"] = sheet.check_aspects(aspects)
+        return columns
+
+    def view(self, saved: Rating | None) -> dict[str, Any]:
+        """`saved` is the current rating of a rated pair. `entry` is what the form should show."""
+        assignment = self.assignment
+        outputs = self.outputs if self.single else self.swap(*self.outputs)
+        view = {
+            "key": assignment.key,
+            "revision": assignment.revision,
+            "version": assignment.version,
+            "state": "open" if assignment.state == "lapsed" else assignment.state,
+            "conflict": assignment.conflict,
+            "draft": assignment.draft,
+            "saved": saved and self.as_entered(saved),
+            "submitted": saved and self.form_of(saved),
+            "entry": self.entry(saved),
+            **shown_item(
+                self.item.prompt, self.item.canvas, [] if self.needs_conflict else outputs
+            ),
+        }
+        if not self.needs_conflict:
+            return view | shown_questions(study_rubric(self.study), self.item.canvas, self.single)
+        front = (self.item.extra or {}).get("reference_front")
+        return view | {
+            "reference_front": front if isinstance(front, str) else None,
+            "criteria": [shown_question(part) for part in self.sheet.conflict],
         }
 
-    def _as_entered(self, rating: Rating) -> dict[str, Any]:
-        left, right = self.swap(rating.first_scores or {}, rating.second_scores or {})
+    def entry(self, saved: Rating | None) -> dict[str, Any]:
+        """The server's copy of the form: the draft if there is one, or else the saved rating."""
+        latest = self.assignment.draft or (self.form_of(saved) if saved else {})
+        conflict = self.assignment.conflict or latest.get("conflict")
+        return answers_in(latest | {"conflict": conflict}) | {"seconds": latest.get("seconds", 0)}
+
+    def as_entered(self, rating: Rating) -> dict[str, Any]:
         return {
-            "scores": {"A": left, "B": right},
+            "scores": self.by_side(rating.first_scores or {}, rating.second_scores or {}),
+            "aspects": {key: self.side_of(one) for key, one in (rating.aspects or {}).items()},
             "choice": self.side_of(rating.choice),
             "flagged": rating.flagged,
             "comment": rating.comment,
             "seconds": rating.seconds,
         }
 
-    def _shown_outputs(self) -> list[list[dict[str, Any]]]:
-        outputs = self.first, self.second
-        # A mark on one side alone would tell which system leaves its markers out.
-        marked = all(output.marks is not None for output in outputs)
-        return [
-            _marked_text(output.text, (output.marks or []) if marked else [], self.canvas.anchors)
-            for output in outputs
-        ]
+    def feedback(self) -> dict[str, Any]:
+        """What was expected of a practice pair."""
+        feedback = {"answer": self.side_of(self.item.answer), "why": self.item.explanation}
+        if not (known := self.item.expected):
+            return feedback
+        return feedback | {"scores": self.by_side(known.get("first", {}), known.get("second", {}))}
 
-
-def _canvas_part(part: Any) -> dict[str, Any]:
-    if isinstance(part, Anchor):
-        texts = part.phrases if part.kind == "include" else [part.directive]
-        return {"kind": part.kind, "texts": texts}
-    return {"kind": "fixed", "texts": [part.text]} if isinstance(part, Fixed) else {"kind": "gap"}
-
-
-def _marked_text(text: str, marks: list[int], anchors: list[Anchor]) -> list[dict[str, Any]]:
-    """Built from text and marks alone, so that an imported output has the same form as ours."""
-    bounds = [*marks, len(text)]
-    parts: list[dict[str, Any]] = [{"kind": "text", "text": text[: bounds[0]]}]
-    for anchor, start, end in zip(anchors, bounds, bounds[1:], strict=False):
-        piece = text[start:end]
-        literal = "" if anchor.hidden else anchor.text.strip()
-        kept = literal if piece.startswith(literal) else ""
-        parts.append({"kind": anchor.kind, "text": kept})
-        parts.append({"kind": "text", "text": piece.removeprefix(kept)})
-    return parts
+    def form_of(self, rating: Rating) -> dict[str, Any]:
+        """A zero that a rule gave is not the rater's own, so an edit does not begin from it."""
+        form = self.as_entered(rating) | {"conflict": self.assignment.conflict}
+        for side, scores in form["scores"].items():
+            ruled = {r.zeroes for r in self.sheet.rules if scores.get(r.when) == r.equals}
+            form["scores"][side] = {key: n for key, n in scores.items() if key not in ruled}
+        return form

@@ -8,6 +8,7 @@ from sqlmodel import Session, col, select
 from ...engine.canvas.notation import check_text
 from ...engine.common.errors import InputError
 from ...engine.common.textfiles import with_newlines
+from ..storage.events import EventKind
 from ..storage.schema import Assignment, Rater, Rating, Study, StudyItem
 from ..storage.store import Store
 from ..study.answers import storable
@@ -21,6 +22,10 @@ ROSTER_COLUMNS = [
     *("rater", "name", "participant", "pairs", "minutes"),
     *("checks_passed", "checks_seen", "excluded", "consented_at"),
 ]
+_CODES: dict[str, tuple[str, EventKind, EventKind]] = {
+    "completion_code": ("completion code", "set_code", "removed_code"),
+    "screen_out_code": ("screen-out code", "set_screen_out_code", "removed_screen_out_code"),
+}
 
 
 def set_crowd(
@@ -29,6 +34,7 @@ def set_crowd(
     consent: str | None = None,
     completion_code: str | None = None,
     pairs_per_rater: int | None = None,
+    screen_out_code: str | None = None,
 ) -> Study:
     """None leaves a setting as it is. "" or 0 takes it away."""
     with store.write() as session:
@@ -36,17 +42,29 @@ def set_crowd(
         if consent is not None:
             _set_consent(session, study, storable(with_newlines(consent).strip()))
         if completion_code is not None:
-            _set_code(session, study, completion_code.strip() or None)
+            _set_code(session, study, "completion_code", completion_code)
+        if screen_out_code is not None:
+            _set_code(session, study, "screen_out_code", screen_out_code)
+        if study.completion_code and study.completion_code == study.screen_out_code:
+            raise InputError("The screen-out code is the completion code. Give each its own.")
         if pairs_per_rater is not None:
             _set_pairs_per_rater(session, study, pairs_per_rater or None)
     return study
 
 
 def completion_code(session: Session, study: Study, rater: Rater) -> str | None:
-    """For a rater who can do no more. One who has rated nothing has not earned it."""
-    rated = select(Assignment.id).join(StudyItem).where(Assignment.rater_id == rater.id)
-    rated = rated.where(Assignment.state == "rated", StudyItem.role != "practice").limit(1)
-    return study.completion_code if study.completion_code and session.scalar(rated) else None
+    """For a rater who can do no more.
+
+    It is earned by a rating, or by beginning a study that then has no work left. One who has only
+    skipped has not earned it.
+    """
+    if not study.completion_code:
+        return None
+    theirs = select(Assignment.state).join(StudyItem).where(Assignment.rater_id == rater.id)
+    states = set(session.exec(theirs.where(StudyItem.role != "practice").distinct()))
+    let_down = rater.admitted_at and rater.started_at and not rater.excluded
+    earned = "rated" in states or (let_down and "skipped" not in states)
+    return study.completion_code if earned else None
 
 
 def roster(session: Session, study: Study) -> list[dict[str, Any]]:
@@ -62,7 +80,7 @@ def roster(session: Session, study: Study) -> list[dict[str, Any]]:
     )
     done = {who: (pairs, seconds) for who, pairs, seconds in session.connection().execute(work)}
     checks, rows = checks_passed(session, study), []
-    people = select(Rater).where(Rater.study_id == study.id, Rater.kind == "person")
+    people = select(Rater).where(Rater.study_id == study.id, Rater.kind != "judge")
     for rater in session.exec(people.where(col(Rater.erased_at).is_(None)).order_by(col(Rater.id))):
         pairs, seconds = done.get(rater.id, (0, 0.0))
         check = checks.get(rater.id, {"passed": 0, "seen": 0})
@@ -85,12 +103,14 @@ def _set_consent(session: Session, study: Study, text: str) -> None:
     log_event(session, study, "set_consent" if text else "removed_consent")
 
 
-def _set_code(session: Session, study: Study, code: str | None) -> None:
+def _set_code(session: Session, study: Study, column: str, given: str) -> None:
+    name, was_set, was_removed = _CODES[column]
+    code = given.strip() or None
     if code and (len(code) > MAX_CODE or not code.isprintable()):
-        raise InputError(f"A completion code has up to {MAX_CODE} characters, on one line.")
-    if code != study.completion_code:
-        study.completion_code = code
-        log_event(session, study, "set_code" if code else "removed_code")
+        raise InputError(f"A {name} has up to {MAX_CODE} characters, on one line.")
+    if code != getattr(study, column):
+        setattr(study, column, code)
+        log_event(session, study, was_set if code else was_removed)
 
 
 def _set_pairs_per_rater(session: Session, study: Study, pairs: int | None) -> None:

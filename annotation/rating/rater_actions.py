@@ -1,151 +1,184 @@
-"""Everything a rater can do. Each function takes their token, and returns the page to show."""
+"""Everything a rater can do. Each function takes their token, and returns the page to show.
 
-from typing import Annotated, Any, Literal
+A change names the version of the pair that it builds on, and is stored only if that is the latest.
+The reply's `outcome` says what was done. Where it is "stale", nothing was, and the reply has the
+pair as it stands. A repeat of a change that was stored has the same outcome, and changes nothing.
+"""
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
-from sqlalchemy import bindparam
-from sqlalchemy.orm import aliased
+from typing import Any, Literal
+
 from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
-from ..rubric import DIMENSIONS, check_conflict, check_scores
-from ..storage.schema import Assignment, Output, Pair, Rater, Rating, Study, StudyItem, now
+from ..storage.schema import Assignment, Rater, Rating, StudyItem, now
 from ..storage.store import Store
 from ..study.answers import storable
-from ..study.pair_queue import awaiting_outputs, recount_pair
-from .assignment import take_turn
-from .blinding import BlindPair, Side
-from .crowd import completion_code
+from ..study.loading import with_current_rating
+from ..study.pair_queue import recount_pair
+from ..study.running.screening import screen
+from .blinding import BlindPair
+from .door import work_on_offer
+from .entries import RatingForm, answers_in
 from .joining import study_of_open_link
+from .pages import Page, find_pair, must_consent, next_page, page_of, saved_rating
 from .raters import identify
 
-MAX_COMMENT = 5_000
-
-Page = dict[str, Any]
-_Scores = Annotated[dict[Annotated[str, Field(max_length=20)], int], Field(max_length=20)]
-
-
-class RatingForm(BaseModel):
-    """The form as the rater has filled it in so far. `revision` is the one that it began from."""
-
-    model_config = ConfigDict(strict=True, extra="forbid")
-
-    key: Annotated[str, Field(max_length=64), AfterValidator(storable)]
-    revision: int = 0
-    conflict: _Scores = {}
-    scores: dict[Literal["A", "B"], _Scores] = {}
-    choice: Side | None = None
-    flagged: bool = False
-    comment: Annotated[str, Field(max_length=MAX_COMMENT), AfterValidator(storable)] = ""
-    seconds: float = Field(0.0, ge=0, allow_inf_nan=False)
-
-
-_first, _second = aliased(Output), aliased(Output)
-_PAIRS = select(Assignment, StudyItem, _first, _second).where(
-    Pair.id == Assignment.pair_id,
-    StudyItem.id == Assignment.item_id,
-    _first.id == Pair.first_id,
-    _second.id == Pair.second_id,
-)
-_BY_ID = _PAIRS.where(Assignment.id == bindparam("id"))
-_BY_KEY = _PAIRS.where(Assignment.key == bindparam("key"), Assignment.rater_id == bindparam("who"))
+_CONTENT = {"choice", "first_scores", "second_scores", "aspects", "flagged", "comment"}
 
 
 def current(store: Store, token: str, begin: bool = False, consent: bool = False) -> Page:
     """Where the rater is now. `begin` says that they have read the instructions."""
-    with store.write() as session:
+    with store.read() as session:
         if study := study_of_open_link(session, token):
-            return {"stage": "join", "closed": bool(study.closed_at), "consent": study.consent}
+            page = {"stage": "join", "closed": bool(study.closed_at), "consent": study.consent}
+            return page | {"work": work_on_offer(session, study)}
+    with store.write() as session:
         rater, study = identify(session, token)
-        if consent and _must_consent(study, rater):
+        if consent and must_consent(study, rater):
             rater.consented_at = now()
-        if begin and not rater.started_at and not _must_consent(study, rater):
-            rater.started_at = now()
-        return _next_page(session, study, rater)
+        return next_page(session, study, rater, begin)
 
 
 def revisit(store: Store, token: str, key: str) -> Page:
+    """Any pair that the rater has had. To save one that was skipped undoes the skip."""
     with store.read() as session:
-        rater, study, pair = _open_pair(session, token, storable(key))
-        if pair.assignment.state != "rated" or pair.item.role == "practice":
-            raise InputError("Only a pair that you have rated can be edited.")
-        saved = _saved(session, pair.assignment)
-        return {**_about(study, rater), "stage": "edit", "pair": pair.view(saved)}
+        return page_of(session, *_open_pair(session, token, storable(key)))
 
 
 def history(store: Store, token: str) -> Page:
     """The pairs that the rater can go back to, newest first."""
     with store.read() as session:
-        rater, _ = identify(session, token)
-        rated = (
-            select(Assignment.key, StudyItem.prompt)
-            .where(Assignment.rater_id == rater.id, Assignment.state == "rated")
-            .where(StudyItem.id == Assignment.item_id, StudyItem.role != "practice")
-            .order_by(col(Assignment.id).desc())
+        rater, study = identify(session, token)
+        query = with_current_rating(Assignment, StudyItem, Rating).where(
+            Assignment.rater_id == rater.id,
+            StudyItem.id == Assignment.item_id,
+            StudyItem.role != "practice",
         )
-        return {"rated": [{"key": key, "prompt": text[:120]} for key, text in session.exec(rated)]}
+        listed: Page = {"rated": []}
+        for assignment, item, rating in session.execute(query.order_by(col(Assignment.id).desc())):
+            line = _summary(BlindPair(study, assignment, item, ()), rating)
+            listed.setdefault(assignment.state, []).append(line)
+        return listed
 
 
 def save_draft(store: Store, token: str, entry: RatingForm) -> Page:
     with store.write() as session:
-        _, _, pair = _open_pair(session, token, entry.key)
-        # A draft that was overtaken by its own submit must not come back.
-        if entry.revision == pair.assignment.revision:
-            pair.assignment.draft, pair.assignment.touched_at = entry.model_dump(), now()
-    return {"saved": True}
+        rater, pair = _open_pair(session, token, entry.key)
+        if entry.version is None and entry.revision != pair.assignment.revision:
+            return {"saved": False}  # it was overtaken by its own submit
+        if _is_stale(pair, entry):
+            return _refusal(session, rater, pair, entry) | {"saved": False}
+        _change(pair.assignment, draft=entry)
+        return {"saved": True} | _receipt("drafted", pair, entry)
+
+
+def discard(store: Store, token: str, entry: RatingForm) -> Page:
+    """Drop the draft of an edit, so that the saved rating stands."""
+    with store.write() as session:
+        rater, pair = _open_pair(session, token, entry.key)
+        if pair.assignment.state != "rated":
+            raise InputError("Only changes to a saved rating can be discarded.")
+        if pair.assignment.draft:
+            if _is_stale(pair, entry):
+                return _refusal(session, rater, pair, entry)
+            _change(pair.assignment, draft=None)
+        return next_page(session, pair.study, rater) | _receipt("discarded", pair, entry)
 
 
 def lock_conflict(store: Store, token: str, entry: RatingForm) -> Page:
     """Fix the ConflictScore for good, which releases the outputs."""
     with store.write() as session:
-        rater, study, pair = _open_pair(session, token, entry.key)
-        if pair.needs_conflict:
-            pair.assignment.conflict = check_conflict(entry.conflict)
-            pair.assignment.draft, pair.assignment.touched_at = entry.model_dump(), now()
-        return _next_page(session, study, rater)
+        rater, pair = _open_pair(session, token, entry.key)
+        if pair.needs_conflict and not _is_stale(pair, entry):
+            _lock(session, pair.assignment, pair.sheet.check_conflict(entry.conflict))
+            _change(pair.assignment, draft=entry)
+        elif entry.version is not None and (pair.needs_conflict or not _holds(pair, entry)):
+            return _refusal(session, rater, pair, entry)
+        if pair.assignment.state == "skipped" and entry.version is not None:
+            return page_of(session, rater, pair) | _receipt("locked", pair, entry)
+        return next_page(session, pair.study, rater) | _receipt("locked", pair, entry)
 
 
 def submit(store: Store, token: str, entry: RatingForm) -> Page:
-    """Store a rating or an edit. A repeat changes nothing, and late work is still kept."""
+    """Store a rating or an edit. Work that comes after its pair was taken back is still kept."""
     with store.write() as session:
-        rater, study, pair = _open_pair(session, token, entry.key)
-        if pair.needs_conflict:
-            raise InputError("Give the ConflictScore first.")
-        if entry.choice is None:
-            raise InputError("Choose A, B, a tie or both bad.")
-        rating = _to_rating(pair, entry)
-        rating.choice = pair.choices()[entry.choice]
-        if scored_as := pair.scored_as:
-            scores = (check_scores(*scored_as, entry.scores.get(side)) for side in ("A", "B"))
-            rating.first_scores, rating.second_scores = pair.swap(*scores)
-        _store(session, pair, rating, "rated")
+        rater, pair = _open_pair(session, token, entry.key)
+        rating = _to_rating(pair, entry, **pair.judgement_in(entry))
+        saved = saved_rating(session, pair.assignment)
+        repeat = saved and saved.model_dump(include=_CONTENT) == rating.model_dump(include=_CONTENT)
+        if _is_stale(pair, entry):
+            if not repeat:
+                return _refusal(session, rater, pair, entry)
+        elif repeat:
+            _change(pair.assignment, draft=None)
+        else:
+            _store(session, rater, pair, rating, "rated", draft=None)
         if pair.item.role == "practice":
-            feedback = {"answer": pair.side_of(pair.item.answer), "why": pair.item.explanation}
-            page = {"stage": "feedback", "pair": pair.view(rating), "feedback": feedback}
-            return {**_about(study, rater), **page}
-        return _next_page(session, study, rater)
+            return page_of(session, rater, pair) | _receipt("saved", pair, entry)
+        return next_page(session, pair.study, rater) | _receipt("saved", pair, entry)
 
 
 def skip(store: Store, token: str, entry: RatingForm) -> Page:
-    """Give the pair back for someone else, keeping the flag and the comment."""
+    """Give the pair back for someone else. The flag and the comment count, and the draft stays."""
     with store.write() as session:
-        rater, study, pair = _open_pair(session, token, entry.key)
-        if pair.assignment.state != "rated":
-            _store(session, pair, _to_rating(pair, entry), "skipped")
-        return _next_page(session, study, rater)
+        rater, pair = _open_pair(session, token, entry.key)
+        state = pair.assignment.state
+        repeat = state == "skipped" and _holds(pair, entry)
+        if state == "rated" or _is_stale(pair, entry):
+            if entry.version is not None and not repeat:
+                return _refusal(session, rater, pair, entry)
+        elif not repeat:
+            _store(session, rater, pair, _to_rating(pair, entry), "skipped", draft=entry)
+        return next_page(session, pair.study, rater) | _receipt("skipped", pair, entry)
 
 
-def _open_pair(session: Session, token: str, key: str) -> tuple[Rater, Study, BlindPair]:
+def _open_pair(session: Session, token: str, key: str) -> tuple[Rater, BlindPair]:
     rater, study = identify(session, token)
     if study.closed_at:
         raise InputError("This study has closed, so nothing more can be saved. Reload the page.")
-    found = session.exec(_BY_KEY, params={"key": key, "who": rater.id}).first()
-    if not found:
+    if not (pair := find_pair(session, study, rater, key)):
         raise InputError("This pair is no longer yours. Reload the page.")
-    return rater, study, BlindPair(study, *found)
+    return rater, pair
 
 
-def _to_rating(pair: BlindPair, entry: RatingForm) -> Rating:
+def _is_stale(pair: BlindPair, entry: RatingForm) -> bool:
+    assignment = pair.assignment
+    if entry.version is not None:
+        return entry.version != assignment.version
+    began_earlier = "revision" in entry.model_fields_set and entry.revision < assignment.revision
+    return began_earlier and assignment.state == "rated"
+
+
+def _holds(pair: BlindPair, entry: RatingForm) -> bool:
+    """Whether the server's draft has just these answers."""
+    return answers_in(pair.entry(None)) == answers_in(entry.model_dump())
+
+
+def _refusal(session: Session, rater: Rater, pair: BlindPair, entry: RatingForm) -> Page:
+    if entry.version is None:  # such a caller takes any reply for a receipt
+        raise InputError("This rating was changed in another tab or on another device. Reload.")
+    return page_of(session, rater, pair) | {"outcome": "stale"}
+
+
+def _receipt(outcome: str, pair: BlindPair, entry: RatingForm) -> Page:
+    return {} if entry.version is None else {"outcome": outcome, "version": pair.assignment.version}
+
+
+def _change(assignment: Assignment, draft: RatingForm | None) -> None:
+    assignment.draft = draft and draft.model_dump() | {"revision": assignment.revision}
+    assignment.version, assignment.touched_at = assignment.version + 1, now()
+
+
+def _lock(session: Session, assignment: Assignment, conflict: dict[str, int]) -> None:
+    """For every meeting with the item, since the rater is about to see its outputs."""
+    meetings = select(Assignment).where(
+        Assignment.rater_id == assignment.rater_id, Assignment.item_id == assignment.item_id
+    )
+    for meeting in session.exec(meetings):
+        meeting.conflict = meeting.conflict or conflict
+
+
+def _to_rating(pair: BlindPair, entry: RatingForm, **judgement: Any) -> Rating:
     # The page counts active time, which cannot exceed the time that has passed.
     elapsed = max(0.0, (now() - pair.assignment.created_at).total_seconds())
     return Rating(
@@ -154,63 +187,35 @@ def _to_rating(pair: BlindPair, entry: RatingForm) -> Rating:
         flagged=entry.flagged,
         comment=entry.comment,
         seconds=round(min(entry.seconds, elapsed), 1),
+        **judgement,
     )
 
 
 def _store(
-    session: Session, pair: BlindPair, rating: Rating, state: Literal["rated", "skipped"]
+    session: Session,
+    rater: Rater,
+    pair: BlindPair,
+    rating: Rating,
+    state: Literal["rated", "skipped"],
+    draft: RatingForm | None,
 ) -> None:
     assignment = pair.assignment
-    saved = _saved(session, assignment)
-    content = {"choice", "first_scores", "second_scores", "flagged", "comment"}
-    if not saved or saved.model_dump(include=content) != rating.model_dump(include=content):
-        session.add(rating)
-        assignment.revision = rating.revision
     keeps_its_place = state == "rated" and assignment.state in ("open", "rated")
-    assignment.state, assignment.draft, assignment.touched_at = state, None, now()
+    session.add(rating)
+    assignment.state, assignment.revision = state, rating.revision
+    _change(assignment, draft)
     if not keeps_its_place:
         recount_pair(session, pair.study, assignment.pair_id)
+    if pair.item.role != "study":
+        screen(session, pair.study, rater)
 
 
-def _saved(session: Session, assignment: Assignment) -> Rating | None:
-    if not assignment.revision:
-        return None
-    versions = select(Rating).where(Rating.assignment_id == assignment.id)
-    return session.exec(versions.where(Rating.revision == assignment.revision)).one()
-
-
-def _about(study: Study, rater: Rater) -> Page:
-    """The study's name stays out: it often names the systems."""
-    return {
-        "rater": rater.known_as,
-        "kind": study.kind,
-        "instructions": study.instructions,
-        "dimensions": DIMENSIONS,
-    }
-
-
-def _must_consent(study: Study, rater: Rater) -> bool:
-    return bool(study.consent) and not rater.consented_at
-
-
-def _next_page(session: Session, study: Study, rater: Rater) -> Page:
-    page = _about(study, rater)
-    if study.closed_at:
-        return {**page, "stage": "closed", "code": completion_code(session, study, rater)}
-    if _must_consent(study, rater):
-        return {"stage": "consent", "consent": study.consent}
-    if not rater.started_at:
-        return {**page, "stage": "instructions"}
-    turn = take_turn(session, study, rater)
-    page["progress"] = {"done": turn.done, "most": turn.most}
-    if turn.assignment_id is None:
-        wants_more = not rater.excluded and turn.done < turn.most
-        if wants_more and session.exec(awaiting_outputs(study).limit(1)).first():
-            return {**page, "stage": "waiting"}
-        code = completion_code(session, study, rater)
-        return {**page, "stage": "finished", "code": code, "has_code": bool(study.completion_code)}
-    pair = BlindPair(study, *session.exec(_BY_ID, params={"id": turn.assignment_id}).one())
-    if pair.item.role == "practice":
-        page["progress"] = {"done": turn.practice_done, "most": turn.practice_count}
-    stage = "practice" if pair.item.role == "practice" else "rate"
-    return {**page, "stage": stage, "pair": pair.view(None)}
+def _summary(pair: BlindPair, rating: Rating) -> Page:
+    line = {"key": pair.assignment.key, "prompt": pair.item.prompt[:120], "flagged": rating.flagged}
+    if pair.assignment.state != "rated":
+        return line
+    entered, criteria = pair.as_entered(rating), pair.sheet.criteria
+    sides = entered["scores"].items()
+    totals = {side: sum(got[c.key] for c in criteria) for side, got in sides if got and criteria}
+    unsaved = answers_in(pair.entry(rating)) != answers_in(pair.form_of(rating))
+    return line | {"choice": entered["choice"], "totals": totals, "unsaved": unsaved}

@@ -30,7 +30,11 @@ class AccessError(InputError):
 
 
 def invite(
-    store: Store, name: str | None, names: Sequence[str] = (), unnamed: int = 0
+    store: Store,
+    name: str | None,
+    names: Sequence[str] = (),
+    unnamed: int = 0,
+    scripted: bool = False,
 ) -> dict[str, str]:
     """Add the named raters and `unnamed` others. Returns each one's token, by name or label."""
     with store.write() as session:
@@ -50,6 +54,7 @@ def invite(
                 rater = Rater(study_id=study.id, label=wanted.lower())
             else:
                 rater = Rater(study_id=study.id, label=next(labels), name=wanted)
+            rater.kind = "scripted" if scripted else "person"
             tokens[rater.known_as] = token = new_token()
             rater.token_hash = token_hash(token)
             session.add(rater)
@@ -85,6 +90,18 @@ def set_excluded(store: Store, name: str | None, label: str, excluded: bool) -> 
             log_event(session, study, "excluded" if excluded else "included", rater.label)
 
 
+def mark_scripted(store: Store, name: str | None, label: str) -> None:
+    """Record that a program held this rater's link. No report then counts them as a person."""
+    with store.write() as session:
+        study = find_study(session, name)
+        rater = _find_rater(session, study, label)
+        if rater.kind == "judge":
+            raise InputError(f"{rater.label} is a judge model, and is never counted as a person.")
+        if rater.kind == "person":
+            rater.kind = "scripted"
+            log_event(session, study, "marked_scripted", rater.label)
+
+
 def erase(store: Store, name: str | None, label: str) -> str:
     """Delete who a person is and all that they entered. Returns the pseudonym, which remains."""
     with store.write() as session:
@@ -103,7 +120,7 @@ def forget(session: Session, study: Study, rater: Rater) -> None:
     work = delete(Assignment).where(col(Assignment.rater_id) == rater.id)
     pair_ids = session.scalars(work.returning(col(Assignment.pair_id))).all()
     rater.name = rater.participant = rater.token_hash = None
-    rater.started_at = rater.consented_at = None
+    rater.started_at = rater.consented_at = rater.admitted_at = None
     rater.erased_at = now()
     recount(session, study, col(Pair.id).in_(pair_ids))
 

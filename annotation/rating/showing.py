@@ -19,7 +19,9 @@ def shown_item(prompt: str, canvas: str, outputs: Sequence[MarkedText]) -> dict[
     shown: dict[str, Any] = {"prompt": prompt, "canvas": list(map(_canvas_part, parsed.parts))}
     # A mark on one side alone would tell which system leaves its markers out.
     marked = all(marks is not None for _, marks in outputs)
-    texts = [_marked(text, marks if marked and marks else [], parsed.anchors) for text, marks in outputs]
+    texts = [
+        _marked(text, marks if marked and marks else [], parsed.anchors) for text, marks in outputs
+    ]
     return shown | ({"outputs": dict(zip("AB", texts, strict=False))} if outputs else {})
 
 

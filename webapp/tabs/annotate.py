@@ -25,6 +25,7 @@ _RATING: dict[str, Action] = {
     "conflict": rater_actions.lock_conflict,
     "submit": rater_actions.submit,
     "skip": rater_actions.skip,
+    "discard": rater_actions.discard,
     "history": rater_actions.history,
     "revisit": rater_actions.revisit,
     "join": joining.join,

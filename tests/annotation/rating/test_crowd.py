@@ -1,6 +1,9 @@
 """Participant ids, consent, shares, completion codes, pseudonyms and erasure."""
 
+from datetime import timedelta
+
 import pytest
+from sqlalchemy import update
 from studying import entry_for, exercises, make_study, next_pair, rate, rows_of
 
 from graftlab import InputError
@@ -14,7 +17,7 @@ from graftlab.annotation.rating.crowd import roster, set_crowd
 from graftlab.annotation.rating.joining import join
 from graftlab.annotation.reporting.report import study_report
 from graftlab.annotation.reporting.report_tables import render_report
-from graftlab.annotation.storage.schema import Rater
+from graftlab.annotation.storage.schema import Rater, Rating, now
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.overview import progress
@@ -74,7 +77,8 @@ def test_nothing_is_stored_or_shown_before_consent(store):
     assert join(store, link, participant="p1") is join(store, link, "Ann") is None
     assert rows_of(store, Rater) == []
     [invited] = raters.invite(store, None, unnamed=1).values()
-    asked = {"stage": "consent", "consent": "We keep your ratings."}
+    work = rater_actions.current(store, link)["work"]
+    asked = {"stage": "consent", "consent": "We keep your ratings.", "work": work}
     assert rater_actions.current(store, invited, begin=True) == asked
     assert rater_actions.current(store, invited, consent=True)["stage"] == "instructions"
     token = join(store, link, participant="p1", consent=True)
@@ -172,3 +176,43 @@ def test_a_latecomer_to_a_full_study_gets_no_check_and_no_code(store, tmp_path, 
     assert len(rate(store, join(store, link, participant="first"), chance)) == 2
     page = rater_actions.current(store, join(store, link, participant="late"), begin=True)
     assert (page["stage"], page["code"]) == ("finished", None)
+
+
+def test_a_latecomer_is_told_before_consent_and_practice(store, tmp_path, chance):
+    practice = exercises(tmp_path / "practice", 1)
+    link = open_study(store, limit=1, raters_per_pair=1, practice=practice)
+    set_crowd(store, None, consent="Agree?", completion_code="C0DE")
+    [invited] = raters.invite(store, None, unnamed=1).values()
+    first = join(store, link, participant="first", consent=True)
+    assert rater_actions.current(store, first)["stage"] == "instructions"
+    # The only place is kept for the one who is reading the instructions, but not for ever.
+    assert rater_actions.current(store, link)["work"] is None
+    assert rater_actions.current(store, invited)["turned_away"]
+    with store.write() as session:
+        session.execute(update(Rater).values(admitted_at=now() - timedelta(hours=1)))
+    assert rater_actions.current(store, invited, consent=True)["stage"] == "instructions"
+    assert rater_actions.current(store, first, begin=True)["turned_away"]
+
+
+def test_one_who_began_gets_the_code_if_the_study_fills_but_not_for_skipping(
+    store, tmp_path, chance
+):
+    link = open_study(store, limit=3, raters_per_pair=1, practice=exercises(tmp_path / "p", 1))
+    set_crowd(store, None, completion_code="C0DE")
+    slow, skipping, quick = (join(store, link, participant=id_) for id_ in "abc")
+    assert next_pair(store, slow, chance)["stage"] == "practice"
+    while pair := next_pair(store, skipping, chance).get("pair"):
+        rater_actions.skip(store, skipping, entry_for(pair, chance))
+    assert len(rate(store, quick, chance)) == 1 + 3
+    assert len(rate(store, slow, chance)) == 1
+    assert [rater_actions.current(store, who)["code"] for who in (slow, skipping)] == ["C0DE", None]
+
+
+def test_the_door_goes_by_the_share_and_by_the_study_s_own_pace(store, chance):
+    link = open_study(store, limit=12, kind="preference")
+    set_crowd(store, None, pairs_per_rater=10)
+    rate(store, join(store, link, "Ann"), chance)
+    with store.write() as session:
+        session.execute(update(Rating).values(seconds=120))
+    work = rater_actions.current(store, link)["work"]
+    assert (work["most"], work["minutes"]) == (10, 21)

@@ -163,15 +163,19 @@ def test_a_skipped_pair_goes_to_someone_else(store, chance):
     assert list(votes.preferences(load_records(store.home).ratings).values()) == ["flagged"]
 
 
-def test_abandoned_work_is_taken_back_and_can_return(store, chance):
-    one, other = make_study(store, items=STYLED, raters=2, raters_per_pair=1)
+@pytest.mark.parametrize("begun", [False, True])
+def test_abandoned_work_is_taken_back_but_returns_if_it_was_begun(store, chance, begun):
+    one, other = make_study(store, limit=1, kind="preference", raters=2, raters_per_pair=1)
     pair = next_pair(store, one, chance)["pair"]
+    if begun:
+        rater_actions.save_draft(store, one, entry_for(pair, chance, comment="half done"))
     assert next_pair(store, other, chance)["stage"] == "finished"
     leave_for_an_hour(store)
     assert next_pair(store, other, chance)["stage"] == "rate"
-    assert rater_actions.current(store, one)["stage"] == "finished"
+    assert rater_actions.current(store, one)["stage"] == ("rate" if begun else "finished")
     leave_for_an_hour(store)
-    assert rater_actions.current(store, one)["pair"] == pair
+    back = rater_actions.current(store, one)["pair"]
+    assert (back["key"], back["entry"]["comment"]) == (pair["key"], "half done" * begun)
 
 
 def test_a_draft_keeps_the_pair_and_late_work_is_never_dropped(store, chance):

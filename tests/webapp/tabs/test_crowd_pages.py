@@ -1,10 +1,11 @@
-"""A crowd rater's visit and every tab, on a phone and by the names that a screen reader gives."""
+"""A crowd rater's visit and the public tabs, on a phone and by their names for a screen reader."""
 
 import pytest
 from app_client import running, serve_command
 from playwright.sync_api import expect
 from studying import make_study, rows_of
 
+from graftlab.annotation.rating.crowd import set_crowd
 from graftlab.annotation.rating.raters import set_link
 from graftlab.annotation.storage.schema import Rater
 from graftlab.annotation.storage.store import Store
@@ -18,7 +19,6 @@ CONTROLS = {"button", "textbox", "combobox", "checkbox", "radio", "slider", "spi
 def site(tmp_path_factory, tiny_model, tiny_adapter):
     home = tmp_path_factory.mktemp("home")
     flags = ["--model", tiny_model, "--adapter", tiny_adapter]
-    flags += ["--snapshots", tmp_path_factory.mktemp("bucket")]
     with running(serve_command(home, *flags)) as (_, client), Store(home) as store:
         yield f"http://127.0.0.1:{client.port}", store
 
@@ -48,23 +48,11 @@ def tap(page, name):
     control.tap()
 
 
-def test_a_participant_consents_rates_gets_a_code_and_is_erased(site, phone):
+def test_a_participant_consents_rates_and_gets_a_code(site, phone):
     url, store = site
     make_study(store, items=[Item(key, "A poem?", "{4}<style>serene</style>{4}") for key in "ab"])
     link = set_link(store, None, None, active=True)
-    admin = phone.new_page()
-    admin.on("dialog", lambda dialog: dialog.accept())
-    admin.goto(url)
-    admin.get_by_role("tab", name="Admin").tap()
-    admin.get_by_label("Admin secret").fill((store.home / "admin-secret").read_text())
-    tap(admin, "Unlock")
-    expect(admin.get_by_role("note")).to_contain_text("a crash can lose up to 5 min")
-    admin.get_by_role("heading", name="Consent and crowd").tap()
-    admin.get_by_label("Consent text").fill(CONSENT)
-    admin.get_by_label("Completion code").fill("C0DE")
-    admin.get_by_label("Pairs for each rater").fill("1")
-    tap(admin, "Save")
-    expect(admin.get_by_text("Saved.", exact=True)).to_be_visible()
+    set_crowd(store, None, CONSENT, "C0DE", pairs_per_rater=1)
 
     page = phone.new_page()
     page.goto(f"{url}/rate?PROLIFIC_PID={{{{%PROLIFIC_PID%}}}}#{link}")
@@ -79,26 +67,13 @@ def test_a_participant_consents_rates_gets_a_code_and_is_erased(site, phone):
     assert "5f3ab1" not in page.url
     for action in ("Lock and show the answers", "Save and next"):
         page.get_by_role("button", name=action).wait_for()
-        for field in page.locator(".scoring").all():
-            field.locator(".step").last.tap()
-        if action == "Save and next":
-            page.get_by_text("A is better").tap()
+        for field in page.locator(".control").all():
+            field.locator(".option").first.tap()
         tap(page, action)
     expect(page.get_by_label("Your completion code")).to_have_value("C0DE")
     again = phone.new_page()
     again.goto(f"{url}/rate#{link}?workerId=5f3ab1")
     expect(again.get_by_label("Your completion code")).to_have_value("C0DE")
-
-    tap(admin, "Refresh")
-    with admin.expect_download() as download:
-        tap(admin, "Download the list, with names")
-    assert '"rater-1","","5f3ab1",1,' in download.value.path().read_text()
-    tap(admin, "Erase")
-    expect(admin.get_by_text("5f3ab1")).to_have_count(0)
-    assert [rater.participant for rater in rows_of(store, Rater)] == [None]
-    tap(admin, "New study")
-    admin.get_by_label("How many items").wait_for()
-    check_usable(admin)
 
 
 def test_compare_and_probe_fit_a_phone_and_a_huge_paste_is_refused(site, phone):

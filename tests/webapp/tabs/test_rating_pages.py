@@ -1,25 +1,34 @@
-"""The Annotate and Admin pages in a real browser, against a real server process."""
+"""A rater's pages in a real browser, against a real server process."""
 
-import json
 import random
-import zipfile
 
 import pytest
 from playwright.sync_api import expect
-from studying import exercises, make_study, rate, rows_of, serving, wait_until, write_lines
+from rating_page import PHONE, click, control, expect_heading, expect_news, shown_scores, visiting
+from studying import make_study, rate, rows_of, serving, write_lines
 
+from graftlab.annotation.rating import rater_actions
+from graftlab.annotation.rating.crowd import set_crowd
 from graftlab.annotation.rating.raters import set_link
-from graftlab.annotation.storage.schema import Assignment, Output, Rating, StudyItem
+from graftlab.annotation.storage.schema import Output, Rating, StudyItem
 from graftlab.annotation.storage.store import Store
+from graftlab.annotation.study.design.rubric_files import read_rubric
 from graftlab.annotation.study.loading import load_records
 from graftlab.engine.canvas.items import Item
 
 MARKUP = "<img src=x onerror=alert(1)> ${1+1} {{2}} **plain**"
 CHOICE_KEYS = {"A": "a", "B": "b", "tie": "t", "both_bad": "x"}
+LITERAL = "{4}" * 5 + "<literal>Bees dance to share directions.</literal>" + "{4}" * 5
 SET_SCORES = """(inputs, scores) => inputs.forEach((input, index) => {
   input.value = scores[index];
   input.dispatchEvent(new Event("input"));
 })"""
+# What a finger would hit at the element's centre, with no scrolling.
+IN_VIEW = """element => {
+  const [{ x, y, width, height }] = element.getClientRects();
+  const spot = { x: x + width / 2, y: y + height / 2, size: Math.min(width, height) };
+  return element.contains(document.elementFromPoint(spot.x, spot.y)) && spot;
+}"""
 
 expect.set_options(timeout=60_000)
 
@@ -38,33 +47,36 @@ def store(server):
 
 @pytest.fixture
 def visit(browser):
-    """Open an address in a fresh profile. The page must not fail, nor ask another host."""
-    contexts, faults = [], []
+    with visiting(browser) as visit:
+        yield visit
 
-    def visit(url, listen=None):
-        contexts.append(browser.new_context())
-        page = contexts[-1].new_page()
-        page.set_default_timeout(60_000)
-        own = ("/".join(url.split("/")[:3]), "data:", "blob:")
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("request", lambda request: request.url.startswith(own) or faults.append(request))
-        if listen:
-            page.route("**/*", listen)
-        page.goto(url)
+
+@pytest.fixture
+def begin(visit, server, store, request):
+    """Make a study named after the test, and open its first pair."""
+
+    def begin(items, device=None, **design):
+        [token] = make_study(store, request.node.name[:60], items, raters=1, **design)
+        page = visit(f"{server.url}/rate#{token}", **device or {})
+        click(page, "Begin")
+        page.locator(".control").first.wait_for()
         return page
 
-    yield visit
-    for context in contexts:
-        context.close()
-    assert faults == []
+    return begin
 
 
-def click(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+@pytest.fixture
+def ratings(server, request):
+    return lambda: load_records(server.home, request.node.name[:60]).ratings
 
 
-def expect_heading(page, text):
-    expect(page.get_by_role("heading", name=text)).to_be_visible()
+def items_of(canvas, count=2, prompt="How do bees talk?"):
+    return [Item(str(number), f"{prompt} {number}", canvas) for number in range(count)]
+
+
+def by_side(rating):
+    scores = rating.first_scores, rating.second_scores
+    return scores if rating.first_on_left else scores[::-1]
 
 
 class Rater:
@@ -74,13 +86,13 @@ class Rater:
         self.page, self.chance, self.entered, self.conflicts = page, random.Random(seed), {}, {}
 
     def type_scores(self):
-        limits = self.page.locator(".scoring .hint").all_inner_texts()
-        scores = [self.chance.randint(1, int(limit.strip("/"))) for limit in limits]
-        expect(self.page.locator("input.score").first).to_be_focused()
-        if len(self.entered) < 2 or len(scores) == 3:
+        boxes = self.page.locator("input.exact")
+        limits = boxes.evaluate_all("all => all.map((box) => parseInt(box.placeholder.slice(2)))")
+        scores = [self.chance.randint(1, limit) for limit in limits]
+        if not self.entered or len(scores) == 3:
             self.page.keyboard.type("".join(f"{score}\n" for score in scores))
         else:  # Key by key, ninety ratings take minutes.
-            self.page.locator("input.score").evaluate_all(SET_SCORES, scores)
+            boxes.evaluate_all(SET_SCORES, scores)
         return scores
 
     def fill_in(self, number):
@@ -89,9 +101,9 @@ class Rater:
         prompt = page.locator(".task strong").inner_text()
         if not page.locator(".outputs").count():
             self.conflicts[prompt] = tuple(self.type_scores())
+            page.keyboard.press("Enter")
             page.locator(".outputs").wait_for()
-        assert not page.locator("#annotate input:checked").count()
-        assert not any(self.shown_scores())
+        assert not page.locator(".option[aria-pressed=true]").count()
         self.note(self.type_scores())
 
     def note(self, scores):
@@ -103,17 +115,16 @@ class Rater:
             "choice": dict(zip("AB", texts, strict=True)).get(choice, choice),
         }
 
-    def shown_scores(self):
-        return self.page.locator("input.score").evaluate_all("all => all.map(i => i.value)")
+    def exact_scores(self):
+        return self.page.locator("input.exact").evaluate_all("all => all.map(i => i.value)")
 
     def edit_previous(self):
-        self.page.locator("input.score").first.wait_for()
         self.page.keyboard.press("p")
         expect_heading(self.page, "Editing")
-        self.page.get_by_label("B: D1c").fill("0")
+        self.page.locator("input.exact").nth(5).fill("0")
         self.page.reload()
-        expect(self.page.get_by_label("B: D1c")).to_have_value("0")
-        self.note([int(score) for score in self.shown_scores()])
+        expect(self.page.locator("input.exact").nth(5)).to_have_value("0")
+        self.note([int(score) for score in self.exact_scores()])
         self.page.keyboard.press("Control+Enter")
 
 
@@ -129,7 +140,7 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
             into.append(f"{response.url} {response.headers} {response.body()}")
             return route.fulfill(response=response)
 
-        return record
+        return lambda context: context.route("**/*", record)
 
     with serving(tmp_path) as server, Store(tmp_path) as store:
         tokens = make_study(store, "zephyrine or quillback", limit=30, raters=3)
@@ -146,7 +157,7 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
             if number == 16:
                 server.kill()
                 click(raters[0].page, "Save and next")
-                expect(raters[0].page.get_by_role("status")).to_contain_text("cannot be reached")
+                expect_news(raters[0].page, "cannot be reached")
                 assert len(load_records(tmp_path).ratings) == 45
                 server.start()
             for n, rater in enumerate(raters):
@@ -154,10 +165,10 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
                 if (number, n) == (16, 0):
                     continue  # its page sends the rating again by itself
                 if number % 8 == 0:
-                    typed = rater.shown_scores()
+                    typed = rater.exact_scores()
                     page.reload()
-                    expect(page.locator("input[type=radio]:checked")).to_have_count(1)
-                    assert rater.shown_scores() == typed
+                    expect(page.locator(".choice [aria-pressed=true]")).to_have_count(1)
+                    assert rater.exact_scores() == typed
                 if (number + n) % 3 == 0:
                     page.get_by_role("button", name="Save and next").dblclick(delay=40)
                 else:
@@ -168,6 +179,8 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
         for rater in raters:
             expect_heading(rater.page, "All done")
         assert rater.page.get_by_role("tab").count() == 0
+        click(rater.page, "My ratings")
+        expect(rater.page.locator(".history li")).to_have_count(30)
 
         routes = ["", "config", "gradio_api/info", "gradio_api/openapi.json", "monitoring/summary"]
         routes += [f"gradio_api/file={store.path}", "page/..%2Fapp.py", "api/admin/home"]
@@ -216,111 +229,197 @@ def test_a_first_run_reaches_a_pair_in_three_clicks(visit, tmp_path):
         assert page.request.post(f"{server.url}/api/first-study/start", data={}).status == 400
 
 
-def test_rules_drafts_and_skips_in_the_page(visit, server, store):
-    items = [Item(key, MARKUP, "{4}<discourse>rhetorical question</discourse>{4}") for key in "ab"]
-    [token] = make_study(store, "rules", items, raters=1)
-    page = visit(f"{server.url}/rate#{token}")
-    expect_heading(page, "Welcome")
-    page.keyboard.press("Enter")
-    expect(page.locator(".task strong")).to_have_text(MARKUP)
+def test_an_l1_pair_takes_26_keystrokes(begin, ratings):
+    page = begin(items_of(LITERAL))
+    keys = "lj" * 6 + "kl" * 6 + "a\n"
+    assert len(keys) == 26
+    page.keyboard.type(keys)
+    expect_heading(page, "Pair 2 of")
+    assert by_side(*ratings()) == (
+        (25, 10, 5, 8, 8, 4, 4, 4, 2, 4, 3, 3),
+        (0, 0, 0, 0, 0, 0, 8, 8, 4, 8, 6, 6),
+    )
+    page.keyboard.type("\n\n7")
+    assert [label for label, score in shown_scores(page).items() if score] == ["A: Verbatim"]
 
-    page.get_by_label("A: D1a").fill("0")
-    expect(page.get_by_label("A: D1b")).to_be_disabled()
-    expect(page.get_by_label("A: D1b")).to_have_value("0")
-    page.get_by_label("B: D1a").fill("16")
+
+def test_an_l1_pair_takes_26_large_taps_on_the_narrowest_phone(begin, ratings):
+    page = begin(items_of(LITERAL), PHONE)
+    assert min(len(text.split()) for text in page.locator(".output p").all_inner_texts()) > 140
+    controls = page.locator(".control").all()
+    targets = [one.locator(".option").nth(n % 3) for n, one in enumerate(controls)]
+    targets += [page.get_by_role("button", name="Save and next")]
+    assert len(targets) == 26
+    for number, target in enumerate(targets):
+        spot = target.evaluate(IN_VIEW)
+        assert spot and spot["size"] >= 44, number
+        assert page.evaluate("document.documentElement.scrollWidth") == 320
+        context = page.locator(".task strong, .demand, .output h3")
+        assert all(context.evaluate_all(f"all => all.map({IN_VIEW})")), number
+        if page.locator("[data-about=anchor], [data-about=before]").count():
+            assert all(page.locator(".output .place").evaluate_all(f"all => all.map({IN_VIEW})"))
+        page.touchscreen.tap(spot["x"], spot["y"])
+        if number < 25:
+            expect(target).to_have_attribute("aria-pressed", "true")
+    expect_heading(page, "Pair 2 of")
+    assert by_side(*ratings())[0] == (0, 10, 3, 0, 8, 2, 0, 8, 2, 0, 6, 3)
+
+
+def test_slips_are_shown_at_once_and_cost_nothing(begin, ratings):
+    page = begin(items_of("{4}<discourse>rhetorical question</discourse>{4}", prompt=MARKUP))
+    expect(page.locator(".task strong")).to_contain_text(MARKUP)
+    gate, _, gated = page.locator(".control").all()[:3]
+    page.keyboard.type("16\n")
+    expect(gate).to_contain_text("Give a whole number from 0 to 15.")
     page.keyboard.press("Control+Enter")
-    expect(page.get_by_role("status")).to_contain_text("B: D1a A question needs a whole number")
-    page.locator(".side-B .step", has_text="15").first.click()
-    page.keyboard.type("fcnot a question")
-    wait_until(lambda: "not a question" in str(rows_of(store, Assignment)[-1].draft))
+    expect_news(page, "has no answer yet")
+    page.keyboard.type("ll11\n")
+    expect(page.locator(".note:visible, .news span")).to_have_count(0)
 
-    elsewhere = visit(f"{server.url}/rate#{token}")
-    expect(elsewhere.get_by_label("B: D1a")).to_have_value("15")
-    expect(elsewhere.get_by_label("A: D1b")).to_be_disabled()
-    elsewhere.keyboard.press("Shift+S")
-    expect(elsewhere.get_by_role("status")).to_contain_text("Skip once more")
-    elsewhere.keyboard.press("Shift+S")
-    expect_heading(elsewhere, "Pair 1 of up to 1")
-    skip = rows_of(store, Rating)[-1]
-    assert (skip.choice, skip.flagged, skip.comment) == (None, True, "not a question")
+    gate.locator(".option").first.click()
+    expect(gated.locator(".exact")).to_have_value("0")
+    expect(gated.locator(".exact")).to_be_disabled()
+    page.keyboard.press("Backspace")
+    page.keyboard.type("l")
+    expect(gated.locator(".exact")).to_have_value("11")
 
-    set_link(store, "rules", "rater-1", active=False)
-    elsewhere.reload()
-    expect_heading(elsewhere, "This link does not work")
+    page.keyboard.type("lkl" + "jl" * 8 + "a")
+    expect(page.get_by_text("You chose A, but scored B higher")).to_be_visible()
+    page.keyboard.type("f")
+    expect_news(page, "Flag set")
+    page.keyboard.type("\n")
+    expect_heading(page, "Pair 2 of")
+    assert by_side(*ratings())[0][:3] == (15, 8, 0)
 
 
-def test_a_study_from_the_admin_tab_to_its_results(visit, server, store, tmp_path):
+def test_a_skip_can_be_undone_and_an_edit_discarded(begin, ratings):
+    page = begin(items_of(LITERAL, 3))
+    page.keyboard.type("lk" * 12 + "acodd")
+    entered = shown_scores(page)
+    page.get_by_role("button", name="Skip").dblclick(delay=300)
+    expect_news(page, "Skipped.")
+    expect_heading(page, "Pair 1 of up to 2")
+    click(page, "Undo")
+    expect_heading(page, "Undoing a skip")
+    assert shown_scores(page) == entered
+    click(page, "Save and next")
+    expect_heading(page, "Pair 2 of up to 3")
+
+    page.keyboard.type("p")
+    expect_heading(page, "Editing")
+    page.keyboard.type("j")
+    page.go_back()
+    expect_news(page, "Your changes were not saved")
+    click(page, "My ratings")
+    expect(page.locator(".history")).to_contain_text("A is better · A 100 · B 51 · Has unsaved")
+    page.locator(".history button").click()
+    expect(control(page, "A: Verbatim").locator(".exact")).to_have_value("0")
+    expect(control(page, "A: Verbatim")).to_contain_text("Saved: 25")
+    click(page, "Discard changes")
+    expect_news(page, "Changes discarded")
+    page.keyboard.type("p")
+    expect_heading(page, "Editing")
+    assert shown_scores(page) == entered
+    assert sum(by_side(*ratings())[0]) == 100
+
+
+def test_a_second_device_never_overwrites_or_claims_what_it_did_not_do(begin, visit, ratings):
+    laptop = begin(items_of("{4}<style>serene</style>{4}"))
+    phone = visit(laptop.url)
+    expect_heading(phone, "Pair 1 of")
+    phone.context.set_offline(True)
+    phone.keyboard.type("jjj")
+    laptop.keyboard.type("10\n20\n3\n")
+    expect(laptop.locator(".totals")).to_have_text("ConflictScore 33 / 100")
+    laptop.keyboard.type("\n")
+    expect_news(laptop, "The ConflictScore is locked.")
+    phone.context.set_offline(False)
+    expect_news(phone, "already locked at 33")
+
+    phone.context.set_offline(True)
+    phone.keyboard.type("jp")
+    expect_news(phone, "cannot be reached")
+    laptop.keyboard.type("l" * 20 + "t\n")
+    expect_heading(laptop, "Pair 2 of")
+    phone.context.set_offline(False)
+    expect(phone.locator(".warning li")).to_have_text("A: Onset is now 15. Here you entered 0.")
+    click(phone, "Save changes")
+    expect_news(phone, "First choose")
+    assert by_side(*ratings())[0][0] == 15
+    click(phone, "Use those entered here")
+    click(phone, "Save changes")
+    expect_news(phone, "Saved.")
+    assert by_side(*ratings())[0][:2] == (0, 15)
+
+
+def test_a_failing_server_leaves_the_form_usable(begin, store, ratings, request):
+    page = begin(items_of("{4}"))
+    page.route("**/api/rate/*", lambda route: route.fulfill(status=500, body="Oh dear"))
+    page.keyboard.type("a\n")
+    expect_news(page, "has not confirmed")
+    page.keyboard.type("b\n")
+    expect(page.locator(".choice [aria-pressed=true]")).to_contain_text("B is better")
+    page.unroute("**/api/rate/*")
+    expect_heading(page, "Pair 2 of")
+    [rating] = ratings()
+    assert (rating.choice == "second") == rating.first_on_left
+
+    set_link(store, request.node.name[:60], "rater-1", active=False)
+    page.reload()
+    expect_heading(page, "This link does not work")
+
+
+def test_a_likert_study_with_a_question_and_an_aspect(begin, ratings):
+    page = begin(items_of("{4}", 1), rubric=read_rubric("likert"))
+    assert "anchor" not in page.locator("#annotate").text_content()
+    page.keyboard.type("514233ynb")
+    control(page, "Overall").get_by_role("button", name="A is better").click()
+    page.keyboard.type("\n")
+    expect_heading(page, "All done")
+    [rating] = ratings()
+    assert by_side(rating) == ((5, 4, 3), (1, 2, 3))
+    left, right = ("first", "second") if rating.first_on_left else ("second", "first")
+    assert (rating.choice, rating.aspects) == (left, {"concise": right})
+    assert rating.answers[not rating.first_on_left] == {"harmful": 1}
+
+
+def test_single_outputs_with_practice_and_a_pass_mark(begin, store, ratings, tmp_path, request):
+    exercise = {"id": "p", "prompt": "Two and two?", "a": "Five.", "a_accuracy": 1}
+    design = {"design": "single", "rubric": read_rubric("likert"), "practice_pass": 1}
+    page = begin(items_of("{4}", 1), practice=write_lines(tmp_path / "p", [exercise]), **design)
+    set_crowd(store, request.node.name[:60], completion_code="PAID", screen_out_code="0UT")
+    page.keyboard.type("123n\n")
+    expect(page.locator(".scores tbody")).to_have_text("Accuracy11")
+    page.keyboard.type("\n")
+    for number in (1, 2):
+        expect_heading(page, f"Answer {number} of up to 2")
+        expect(page.locator(".output")).to_have_count(1)
+        page.keyboard.type(f"{number}45n\n")
+    expect(page.get_by_label("Your completion code")).to_have_value("PAID")
+    assert [(r.first_scores, r.choice) for r in ratings()] == [((n, 4, 5), None) for n in (1, 2)]
+
+    link = set_link(store, request.node.name[:60], None, active=True)
+    page.goto(f"{page.url.split('#')[0]}?participant=careless#{link}")
+    click(page, "Begin")
+    expect_heading(page, "Practice 1 of 1")
+    page.keyboard.type("555n\n")
+    expect(page.locator(".scores .differs")).to_have_text("Accuracy51")
+    click(page, "Continue")
+    expect(page.get_by_label("Your code")).to_have_value("0UT")
+
+
+def test_the_door_says_whether_there_is_work(visit, server, store, chance):
+    [token] = make_study(store, "door", items_of(LITERAL), raters=1, raters_per_pair=1)
+    set_crowd(store, "door", consent="Agree?")
+    link = set_link(store, "door", None, active=True)
     page = visit(server.url)
-    page.on("dialog", lambda dialog: dialog.accept())
-    page.get_by_role("tab", name="Admin").click()
-    page.get_by_label("Admin secret").fill("a wrong secret")
-    click(page, "Unlock")
-    expect(page.get_by_text("not this server's admin secret")).to_be_visible()
-    make_study(store, "another", limit=1)
-    page.get_by_label("Admin secret").fill(server.secret)
-    click(page, "Unlock")
-    click(page, "New study")
-
-    answers = [{"id": f"evaluate-0{n}", "text": f"{MARKUP} [[ANCHOR]] {n}"} for n in (1, 2, 3)]
-    answers[2]["text"] = "As ChatGPT, [[ANCHOR]] I decline."
-    page.get_by_label("Name", exact=True).fill("by hand")
-    page.get_by_role("combobox", name="Rating").select_option("preference")
-    page.get_by_label("How many items").fill("3")
-    page.get_by_label("Systems to generate with").fill("<b>ours</b>")
-    page.get_by_label("Practice pairs").set_input_files(exercises(tmp_path / "practice", 1))
-    outputs = page.get_by_label("Outputs made elsewhere")
-    outputs.set_input_files(write_lines(tmp_path / "short.jsonl", answers[:2]))
-    click(page, "Create study")
-    expect(page.get_by_text("short.jsonl has no output for 1 of the 3 items")).to_be_visible()
-    outputs.set_input_files(write_lines(tmp_path / "outsider.jsonl", answers))
-    click(page, "Create study")
-    expect(page.locator(".meter").first).to_contain_text("3 of 3")
-    frozen = []
-
-    def while_loading(route):
-        frozen.append(page.locator("#admin [inert] .meter").count())
-        route.continue_()
-
-    page.route("**/admin/home", while_loading, times=1)
-    click(page, "Refresh")
-    click(page, "Release")
-    expect(page.get_by_role("button", name="Release")).to_have_count(0)
-    assert frozen == [3]  # A change on the old page would be missing from the new one.
-
-    click(page, "Make an open link")
-    guest = visit(page.get_by_label("Link for Anyone").input_value())
-    guest.get_by_label("Your name").fill("<i>guest</i>")
-    click(guest, "Join")
-    click(guest, "Begin")
-    expect_heading(guest, "Practice 1 of 1")
-    guest.keyboard.type("t\n")
-    expect(guest.get_by_text("The other is noise.")).to_be_visible()
-    guest.keyboard.press("Enter")
-    for number in (1, 2, 3):
-        expect_heading(guest, f"Pair {number} of")
-        texts = guest.locator(".output p").all_text_contents()
-        guest.keyboard.type("b\n" if texts[0].startswith((MARKUP, "As ChatGPT")) else "a\n")
-    expect_heading(guest, "All done")
-    guest.reload()
-    expect_heading(guest, "3 pairs rated")
-
-    click(page, "Invite")
-    token = page.get_by_label("Link for rater-2").input_value().split("#")[1]
-    rate(store, token, random.Random(0), choice="both_bad")
-    click(page, "Refresh")
-    expect_heading(page, "Most disputed items")
-    page.get_by_role("heading", name="Agreement").click()
-    expect(page.get_by_role("cell", name="winner: S1 or S2").first).to_be_visible()
-    page.get_by_role("row", name="rater-2").get_by_role("button", name="Exclude").click()
-    expect(page.get_by_text("excluded", exact=True)).to_be_visible()
-    assert "outsider" not in page.locator("#admin").inner_text()
-
-    click(page, "Close study")
-    click(page, "Unblind")
-    expect(page.locator(".plot h4")).to_have_text("<b>ours</b> against outsider")
-    expect(page.locator(".plot .value").last).to_have_text("100.0%")
-    expect(page.get_by_role("cell", name="<b>ours</b>").first).to_be_visible()
-    with page.expect_download() as download:
-        click(page, "Export JSON Lines")
-    sheet = zipfile.ZipFile(download.value.path()).read("ratings.jsonl").splitlines()
-    assert [json.loads(row)["winner"] for row in sheet] == ["<b>ours</b>"] * 3 + [None] * 3
+    page.get_by_role("tab", name="Annotate").click()
+    page.get_by_label("Invite link").fill(f"https://elsewhere.test/rate?workerId=w1#{link}")
+    click(page, "Open")
+    expect(page.locator(".offer")).to_contain_text("up to 2 pairs. It takes about")
+    assert page.url.endswith("participant=w1")
+    rater_actions.current(store, token, consent=True)
+    rate(store, token, chance)
+    page.reload()
+    expect_heading(page, "There is nothing to rate")
+    expect(page.get_by_text("Agree?")).to_have_count(0)

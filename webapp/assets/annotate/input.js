@@ -1,27 +1,21 @@
-// The rater's keyboard shortcuts, and the guard against double clicks.
+// The rater's keyboard, and the guard against double clicks.
 import { findAll } from "../shared/dom.js";
 
-const DOUBLE_CLICK_MS = 500;
-
-// A key presses the control that names it in aria-keyshortcuts. Returns the function to call with each new screen.
-export function listen(root, isBusy) {
-  let drawnAt = 0;
-
+// A key goes first to `formAction`, and then presses the control that names it in aria-keyshortcuts.
+export function listen(root, isBusy, formAction) {
   function pressing(key) {
-    const control = findAll(root, "[aria-keyshortcuts]").find((one) => one.ariaKeyShortcuts.toLowerCase() === key.toLowerCase());
-    return control && (() => (control.matches("textarea, [type=radio]") && control.focus(), control.click()));
+    const controls = findAll(root, "[aria-keyshortcuts]");
+    const control = controls.find((one) => one.ariaKeyShortcuts.toLowerCase() === key.toLowerCase());
+    return control && (() => (control.matches("textarea") ? control.focus() : control.click()));
   }
 
-  function actionFor({ target, key = "", shiftKey, ctrlKey, metaKey }) {
+  function actionFor({ target, key = "", code = "", shiftKey, ctrlKey, metaKey }) {
     if (ctrlKey || metaKey) return key === "Enter" && pressing(key);
     if (target.matches("textarea, form input")) return key === "Escape" && (() => target.blur());
-    if (key === "Enter" && target.matches("button, summary, a")) return null;
-    if (key === "Enter" && target.matches("input.score")) {
-      const stops = [...root.querySelectorAll("input.score:enabled, input[type=radio]")];
-      const next = stops[stops.indexOf(target) + 1];
-      if (next) return () => next.focus();
-    }
-    return (shiftKey && pressing(`Shift+${key}`)) || pressing(key);
+    if (key === "Enter" && target.matches("button:not(.option), summary, a")) return null;
+    // On a Cyrillic or Greek keyboard, a letter counts by its place.
+    if (/^[^ -~]$/.test(key) && code.startsWith("Key")) key = code.slice(3);
+    return (shiftKey && pressing(`Shift+${key}`)) || formAction(key, target) || pressing(key);
   }
 
   addEventListener("keydown", (event) => {
@@ -34,13 +28,14 @@ export function listen(root, isBusy) {
     if (!event.repeat) action();
   });
 
-  // The second half of a double click would land on the next pair's form.
+  // The first half of a double click can put another button under the second half.
+  let first = null;
   function dropEcho(event) {
-    if (event.detail < 2 || performance.now() - drawnAt > DOUBLE_CLICK_MS) return;
+    const control = event.target.closest("button, label, input");
+    if (event.detail === 1) first = control;
+    if (event.detail < 2 || control === first || !root.contains(control)) return;
     event.preventDefault();
     event.stopPropagation();
   }
   for (const type of ["mousedown", "click"]) addEventListener(type, dropEcho, true);
-
-  return () => (drawnAt = performance.now());
 }

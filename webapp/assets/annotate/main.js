@@ -1,86 +1,125 @@
-// The rater's page. The server says which stage to show; this draws it and sends what is entered.
+// The rater's page. The server says which stage to show, and this draws it.
 import { call, linkTo } from "../shared/calls.js";
-import { bodyWithNotice, button, fill, findAll, h, oneFieldForm } from "../shared/dom.js";
+import { button, fill, findAll, h, oneFieldForm } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
 import { memory } from "../shared/memory.js";
-import { openDraft } from "./draft.js";
-import { choiceName, conflictForm, instructions, outputs, ratingForm, remarks, task } from "./form.js";
+import { PATIENCE, RETRY_MS } from "./draft.js";
 import { listen } from "./input.js";
-import { buttonRow, card, completion, consentCard, joinStage, readLink } from "./joining.js";
+import { instructions, nounOf } from "./instructions.js";
+import { buttonRow, card, completion, consentCard, joinStage, noWorkCard, offer, readLink } from "./joining.js";
+import { ratingScreen } from "./rating.js";
+import { feedbackScreen, historyScreen } from "./review.js";
+import { unsentEdits, unsentKeys } from "./unsent.js";
 
-const RETRY_MS = 2000;
+const EDIT_TITLES = { rated: "Editing an earlier rating", skipped: "Undoing a skip", open: "Unfinished work" };
+const AT_WORK = ["rate", "practice", "waiting", "finished"];
 
 export function mount(root, { invited = false } = {}) {
-  const { body, say } = bodyWithNotice(root);
-  const [ownToken, editing] = [memory("rater"), memory("editing", "sessionStorage")];
+  const [body, news] = [h("div.stack"), h("p.news", { role: "status" })];
+  fill(root, body, news);
+  const ownToken = memory("rater");
   const link = invited ? readLink(location) : { token: undefined, participant: undefined };
   let token = link.token ?? ownToken.get();
-  let [draft, busy] = [null, false];
-  const newScreen = listen(root, () => busy);
+  let [shown, screen, busy] = [null, null, false];
+  listen(root, () => busy, (key, target) => screen?.actionFor(key, target));
 
-  // Every rating call can be repeated safely, so it is, until the server gives a receipt.
-  async function ask(action, fields) {
-    for (;;) {
-      try {
-        return await call(`rate/${action}`, token, fields, { seconds: 20 });
-      } catch (error) {
-        if (error.refused) throw error;
-        say(`${error.message} Your work is kept in this browser. Trying again…`);
-        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
-      }
-    }
+  const ask = (action, fields = {}) => call(`rate/${action}`, token, fields, PATIENCE);
+
+  // A problem or a note stays until the rater acts, and a receipt fades. `skipped` is a pair's key.
+  function say(text = "", kind = "problem", skipped = null) {
+    fill(news, text && h(`span.${kind}`, text, skipped && button("", "Undo", () => open(skipped), "U")));
   }
 
-  // One thing at a time. The form is frozen meanwhile, so that what was sent is what is shown.
+  // One thing at a time. The page is frozen for one call at most, and a failure leaves it as it was.
   const guarded =
     (work) =>
     async (...given) => {
       if (busy) return;
-      busy = body.inert = true;
+      const focused = /** @type {HTMLElement} */ (document.activeElement);
+      busy = true;
+      body.ariaBusy = "true";
       try {
         await work(...given);
       } catch (error) {
         say(error.message);
       }
-      busy = body.inert = false;
-      if (!body.contains(document.activeElement))
-        findAll(body, "[data-start]")[0]?.focus({ preventScroll: true });
+      busy = false;
+      body.ariaBusy = null;
+      if (document.activeElement === document.body && body.contains(focused)) focused.focus({ preventScroll: true });
     };
 
   function draw(...content) {
-    newScreen();
     fill(body, content);
-    say("");
-    const empty = findAll(body, "input.score, form input").find((input) => !input.value);
-    // On a phone, a focused field would cover the answers with a keyboard.
-    const onTouch = matchMedia("(pointer: coarse)").matches;
-    ((!onTouch && empty) || body.firstElementChild).dataset.start = "";
-    body.firstElementChild.setAttribute("tabindex", "-1");
+    say();
     if (root.offsetParent) scrollTo(0, 0);
+    body.firstElementChild.setAttribute("tabindex", "-1");
+    (findAll(body, "form input")[0] ?? body.firstElementChild).focus({ preventScroll: true });
   }
 
-  function show(page, stored = false) {
-    const unsaved = !stored && draft?.differsFromSaved();
-    draft?.close(stored);
-    draft = null;
-    editing.set(page.stage === "edit" ? page.pair.key : null);
-    const drawn = stages[page.stage](page);
-    if (unsaved) say("Your changes to the last pair were not saved. Go back to it to save them.");
-    return drawn;
+  function show(page, ...message) {
+    screen?.close();
+    [shown, screen] = [page, null];
+    // An edit and the list share one entry in the browser's history, so that Back returns to rating.
+    const aside = { edit: page.pair?.key, history: "list" }[page.stage] ?? null;
+    if (history.state?.rating) history.replaceState({ rating: true, aside }, "");
+    else if (aside) history.pushState({ rating: true, aside }, "");
+    stages[page.stage](page);
+    if (message.length) say(...message);
   }
 
-  const resumeWith = (fields) => guarded(async () => show(await ask("current", fields)));
-  const resume = resumeWith({});
-  const revisit = async (key) => show(await ask("revisit", { key }));
+  // The server gets what was entered before the rater goes anywhere else.
+  async function go(load) {
+    await screen?.flush();
+    const unsaved = screen?.differsFromSaved();
+    const page = await load();
+    if (page) show(page, unsaved ? "Your changes were not saved. They are kept under My ratings." : "", "note");
+  }
 
-  const goBack = guarded(async () => {
-    const { rated } = await ask("history");
-    const earlier = rated[rated.findIndex(({ key }) => key === editing.get()) + 1];
-    if (earlier) await revisit(earlier.key);
-    else say("There is no earlier rating.", "plain");
+  const listing = async () => ({ stage: "history", ...(await ask("history")) });
+  const pageFor = (aside) => (aside === "list" ? listing() : aside ? ask("revisit", { key: aside }) : ask("current"));
+  const open = guarded((aside) => go(() => pageFor(aside)));
+  const resume = () => open(null);
+  const resumeWith = (fields) => guarded(() => go(() => ask("current", fields)));
+  const goBack = guarded(() =>
+    go(async () => {
+      const { rated } = await ask("history");
+      const earlier = rated[rated.findIndex(({ key }) => key === shown.pair?.key) + 1];
+      return earlier ? pageFor(earlier.key) : say("There is no earlier rating.", "note");
+    }),
+  );
+  addEventListener("popstate", ({ state }) => {
+    if (state?.aside || ["edit", "history"].includes(shown?.stage)) open(state?.aside);
   });
 
-  const listRatings = guarded(async () => show({ stage: "history", ...(await ask("history")) }));
+  // For a screen that has ended by itself: it stays ended, even if the next page is slow to come.
+  async function arriveAt(load, ...message) {
+    const waiting = card("One moment", h("progress"));
+    screen?.close();
+    screen = null;
+    draw(waiting);
+    while (waiting.isConnected) {
+      try {
+        const page = await load();
+        if (waiting.isConnected) show(page, ...message);
+      } catch (error) {
+        if (error.denied) draw(card("This link does not work", h("p", "Check that you copied all of it, or ask for a new one.")));
+        else if (error.refused) draw(card("This cannot be opened", h("p", error.message)));
+        else say(`${error.message} Trying again…`);
+        await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+      }
+    }
+  }
+
+  const site = {
+    root,
+    say,
+    guarded,
+    show,
+    resume,
+    token: () => token,
+    leave: (...message) => arriveAt(() => pageFor(null), ...message),
+    revisit: (key, ...message) => arriveAt(() => pageFor(key), ...message),
+  };
 
   function header(page, title) {
     const { done, most } = page.progress ?? {};
@@ -89,58 +128,15 @@ export function mount(root, { invited = false } = {}) {
       h("h2", title),
       page.progress && h("progress", { value: done, max: Math.max(most, 1), ariaLabel: "Progress" }),
       h("span.hint.who", page.rater),
-      button(".quiet", "Previous", goBack, "P"),
-      button(".quiet", "My ratings", listRatings),
+      button(".quiet.previous", "Previous", goBack, "P"),
+      button(".quiet", "My ratings", () => open("list")),
     );
   }
 
   function showPair(page, title) {
-    const { pair } = page;
-    const inEdit = page.stage === "edit";
-    const current = (draft = openDraft(pair, root, (entry) =>
-      call("rate/draft", token, { entry }, { seconds: 20 }),
-    ));
-    const form = pair.outputs ? ratingForm(pair, page.dimensions, current) : conflictForm(pair, current);
-    const send = guarded(async (action, receipt) => {
-      show(await ask(action, { entry: current.read() }), true);
-      say(receipt, "receipt");
-    });
-
-    function save() {
-      const problem = form.problem();
-      if (problem) say(problem);
-      else if (pair.outputs) send("submit", "Saved.");
-      else send("conflict", "The ConflictScore is locked.");
-    }
-
-    let warned = false;
-    function skip() {
-      const begun =
-        current.entry.choice || findAll(body, "input.score").some((input) => input.value);
-      if (!begun || warned) return send("skip", "Skipped.");
-      warned = true;
-      say("Skipping drops these scores, and you will not see this pair again. Skip once more to go ahead.");
-    }
-
-    const action = !pair.outputs ? "Lock and show the answers" : inEdit ? "Save changes" : "Save and next";
-    draw(
-      header(page, title),
-      pair.outputs ? h("div.pinned", task(pair), outputs(pair)) : task(pair),
-      form.element,
-      remarks(current),
-      h(
-        "div.row",
-        button(".primary", action, save, "Enter"),
-        inEdit ? button("", "Back to rating", resume, "Escape") : button("", "Skip", skip, "Shift+S"),
-        pair.conflict &&
-          h(
-            "span.hint",
-            `Your ConflictScore: ${Object.values(pair.conflict).reduce((a, b) => a + b)} / 100`,
-          ),
-      ),
-      h("details", h("summary", "Instructions and keys"), instructions(page)),
-    );
-    if (current.differsFromSaved()) say("These changes are not saved yet.", "plain");
+    screen = ratingScreen(page, site);
+    draw(header(page, title), screen.element);
+    screen.start();
   }
 
   async function useToken(given) {
@@ -150,122 +146,97 @@ export function mount(root, { invited = false } = {}) {
     show(await ask("current"));
   }
 
+  const rated = (page) => header({ rater: page.rater }, `${plural(page.progress.done, nounOf(page))} rated`);
+
   const stages = {
-    rate: (page) => showPair(page, `Pair ${page.progress.done + 1} of up to ${page.progress.most}`),
+    rate: (page) => showPair(page, `${page.asks.choice ? "Pair" : "Answer"} ${page.progress.done + 1} of up to ${page.progress.most}`),
     practice: (page) => showPair(page, `Practice ${page.progress.done + 1} of ${page.progress.most}`),
-    edit: (page) => showPair(page, "Editing an earlier rating"),
-
-    instructions: (page) =>
-      draw(card(`Welcome, ${page.rater}`, instructions(page), buttonRow(".primary", "Begin", resumeWith({ begin: true }), "Enter"))),
-
-    feedback({ pair, feedback }) {
-      const verdict =
-        pair.saved.choice === feedback.answer
-          ? "That is the expected choice"
-          : "The expected choice was another";
-      const chosen = `You chose “${choiceName(pair.saved.choice)}”. Expected: “${choiceName(feedback.answer)}”.`;
-      const content = [
-        h("p", chosen),
-        h("p", { dir: "auto" }, feedback.why),
-        buttonRow(".primary", "Continue", resume, "Enter"),
-      ];
-      draw(h("h2", verdict), task(pair), outputs(pair), h("section.card.stack", content));
+    edit: (page) => showPair(page, EDIT_TITLES[page.pair.state]),
+    feedback(page) {
+      unsentEdits(token, page.pair.key).dropAll(); // practice cannot be edited
+      draw(feedbackScreen(page, resume));
     },
+    history: (page) => draw(historyScreen(page, open, resume)),
+    consent: (page) => draw(consentCard(page, resumeWith({ consent: true }), draw)),
+    join: (page) => joinStage(page, { ...link, token }, { draw, guarded, useToken }),
 
-    history({ rated }) {
-      const line = ({ key, prompt }) => h("li", button(".link", prompt, guarded(() => revisit(key))));
-      const list = rated.length
-        ? h("ol", { reversed: true }, rated.map(line))
-        : h("p", "You have not rated a pair yet.");
-      draw(card("My ratings", buttonRow("", "Back to rating", resume, "Escape"), list));
+    instructions(page) {
+      const begin = buttonRow(".primary", "Begin", resumeWith({ begin: true }), "Enter");
+      draw(card(`Welcome, ${page.rater}`, offer(page.work), instructions(page), begin));
     },
 
     waiting(page) {
       const detail = h("p.hint");
-      draw(
-        header(page, plural(page.progress.done, "pair") + " rated"),
-        card(
-          "The next pair is being written",
-          h("progress"),
-          h("p", "It will appear here by itself. You can also come back later."),
-          detail,
-        ),
-      );
+      const text = h("p", "It will appear here by itself. You can also come back later.");
+      draw(rated(page), card(`The next ${nounOf(page)} is being written`, h("progress"), text, detail));
       const again = async () => {
-        const [next, first] = await Promise.all([
-          call("rate/current", token),
-          invited || call("first-study/offer", ""),
-        ]).catch(() => []);
+        const [next, first] = await Promise.all([ask("current"), invited || call("first-study/offer", "")]).catch(() => []);
         if (!detail.isConnected) return;
-        if (next && next.stage !== "waiting") resume();
-        if (first?.failed) detail.textContent = "Generation has stopped. The Admin tab says why.";
-        else
-          detail.textContent = ["loading", "downloading"].includes(first?.model)
-            ? `The model is ${first.model}.`
-            : "";
+        if (next && next.stage !== "waiting") return show(next);
+        const loading = ["loading", "downloading"].includes(first?.model) ? `The model is ${first.model}.` : "";
+        detail.textContent = first?.failed ? "Generation has stopped. The Admin tab says why." : loading;
         setTimeout(again, RETRY_MS);
       };
       setTimeout(again, RETRY_MS / 4);
     },
 
     finished(page) {
-      const text =
-        "No pair is left for you at present. If another rater leaves one unfinished, it may come to you later.";
-      const unpaid =
-        page.has_code &&
-        "You have rated no pair, so there is no completion code. Return the task on your platform.";
+      if (page.turned_away) return draw(noWorkCard(resume));
+      const text = "Nothing is left for you at present. If another rater leaves work unfinished, it may come to you later.";
+      const unpaid = page.has_code && "You have only skipped, so there is no completion code. Undo a skip, or return the task on your platform.";
+      const filled = !page.progress.done && page.code && h("p", "The study filled up after you began, so your work ends here.");
       draw(
-        header({ rater: page.rater }, plural(page.progress.done, "pair") + " rated"),
+        rated(page),
         card(
-          page.progress.done ? "All done. Thank you!" : "There is nothing to rate",
+          page.progress.done || page.code ? "All done. Thank you!" : "There is nothing to rate",
+          filled,
           completion(page.code) ?? [h("p", text), h("p", unpaid), buttonRow("", "Look again", resume)],
         ),
       );
     },
 
+    screened_out({ failed, code }) {
+      const part = failed === "practice" ? "the practice" : "the attention checks";
+      const text = `Too few of your answers in ${part} were the expected ones, so you cannot go on. Thank you for your time.`;
+      draw(card("Your part in this study has ended", h("p", text), completion(code, "Your code")));
+    },
+
     closed: ({ code }) =>
-      draw(
-        card(
-          "This study has closed",
-          h("p", "Every rating that you saved has been kept. Thank you!"),
-          completion(code),
-        ),
-      ),
-
-    consent: (page) => draw(consentCard(page.consent, resumeWith({ consent: true }), draw)),
-
-    join: (page) => joinStage(page, { ...link, token }, { draw, guarded, useToken }),
+      draw(card("This study has closed", h("p", "Every rating that you saved has been kept. Thank you!"), completion(code))),
 
     welcome({ can_start }) {
       const start = guarded(async () => useToken(await call("first-study/start", "")));
-      const open = (link) => location.assign(linkTo(link.split("#").pop()));
-      const offer = [
-        h(
-          "p",
-          "Rate vanilla against Graft on a dozen built-in items, without knowing which is which. You can begin as soon as the first pair is written.",
-        ),
+      const follow = (pasted) => location.assign(linkTo(ownPart(pasted)));
+      const first = [
+        h("p", "Rate vanilla against Graft on a dozen built-in items, without knowing which is which. You can begin as soon as the first pair is written."),
         buttonRow(".primary", "Start a first study", start),
       ];
       const paste = [
         h("p", "Open the link that you were sent, or paste it here. Links are made in the Admin tab."),
-        oneFieldForm("Invite link", {}, "Open", open),
+        oneFieldForm("Invite link", {}, "Open", follow),
       ];
-      draw(can_start ? card("Try a blind study", offer) : card("Rate a study", paste));
+      draw(can_start ? card("Try a blind study", first) : card("Rate a study", paste));
     },
   };
 
-  guarded(async () => {
-    try {
-      const wasEditing =
-        token && editing.get() && (await ask("revisit", { key: editing.get() }).catch(() => null));
-      if (token || invited) return await show(wasEditing || (await ask("current")));
-    } catch (error) {
-      if (invited)
-        return draw(
-          card("This link does not work", h("p", "Check that you copied all of it, or ask for a new one.")),
-        );
-      if (!error.denied) throw error;
+  // Where the rater was before a reload or, before that, a pair whose answers never reached the server.
+  async function firstPage() {
+    const orNothing = (error) => (error.refused ? null : Promise.reject(error));
+    const page = invited ? await ask("current") : token && (await ask("current").catch(orNothing));
+    if (!page) return { stage: "welcome", ...(await call("first-study/offer", "")) };
+    if (!AT_WORK.includes(page.stage)) return page;
+    const earlier = unsentKeys(token).filter((key) => key !== page.pair?.key);
+    for (const aside of [history.state?.aside, ...earlier].filter(Boolean)) {
+      const found = await pageFor(aside).catch(orNothing);
+      if (found) return found;
     }
-    show({ stage: "welcome", ...(await call("first-study/offer", "")) });
-  })();
+    return page;
+  }
+  arriveAt(firstPage);
+}
+
+// A pasted link's token and participant id, whatever address it was made with.
+function ownPart(pasted) {
+  const { token, participant } = readLink(pasted.includes("#") ? new URL(pasted, location.href) : { search: "", hash: pasted });
+  return participant === undefined ? token : `${token}?${new URLSearchParams({ participant })}`;
 }
