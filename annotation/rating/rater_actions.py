@@ -145,8 +145,9 @@ def _is_stale(pair: BlindPair, entry: RatingForm) -> bool:
     assignment = pair.assignment
     if entry.version is not None:
         return entry.version != assignment.version
+    # A caller with no version may change its own rating, but not undo an edit that it never saw.
     began_earlier = "revision" in entry.model_fields_set and entry.revision < assignment.revision
-    return began_earlier and assignment.state == "rated"
+    return began_earlier and assignment.state == "rated" and assignment.revision > 1
 
 
 def _holds(pair: BlindPair, entry: RatingForm) -> bool:
