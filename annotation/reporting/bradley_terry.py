@@ -66,9 +66,8 @@ class BradleyTerry:
     def _moments(self, value: float, left_out: np.ndarray, items: int) -> Moments:
         """The jackknife's error, as if from a sample of only the items that hold the system."""
         jackknife = Moments.of((1 - len(left_out)) * left_out)
-        items = min(int(items), jackknife.items)
         part = items / jackknife.items
-        return Moments(items, float(value), jackknife.variance * part, jackknife.slope * part)
+        return Moments(int(items), float(value), jackknife.variance * part, jackknife.slope * part)
 
     def _with_unseen_items(self, sign: int) -> np.ndarray:
         """Each share, if a kind of item that the sample missed always went for it, or against it.

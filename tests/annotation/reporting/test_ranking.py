@@ -86,6 +86,9 @@ def test_the_sampled_design_finds_a_planted_order():
     (panel,) = json.loads(render_report(build_report(records), "json"))["panels"]
     assert [row["system"] for row in panel["ranking"]] == list(qualities)
     assert all(row["low"] < row["value"] < row["high"] for row in panel["ranking"])
+    items = {row["system"]: row["items"] for row in panel["ranking"]}
+    leads = [test for test in panel["tests"] if test["kind"] == "ranking"]
+    assert all(t["items"] == min(items[t["first"]], items[t["second"]]) for t in leads)
     found = [test for test in panel["tests"] if test["better"]]
     assert len(found) > 35
     assert all(t["better"] == max(t["first"], t["second"], key=qualities.get) for t in found)
