@@ -68,7 +68,7 @@ def _check_rating(rating: RowValues, conflict: Any, sheet: Sheet, sides: int) ->
         _check_scores(sheet, scores)
     if conflict is not None:
         sheet.check_conflict(conflict)
-    if rating["aspects"]:
+    if rating["aspects"] is not None:
         sheet.check_aspects(rating["aspects"])
     if sides == 1 and (rating["choice"] or rating["aspects"]):
         raise InputError("it has a choice, though it is of one output.")

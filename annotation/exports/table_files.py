@@ -82,7 +82,9 @@ def _to_cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def _from_cell(cell: str, column: Column[Any]) -> Any:
+def _from_cell(cell: Any, column: Column[Any]) -> Any:
+    if not isinstance(cell, str):  # The file was saved again as JSON, under its old name.
+        return cell
     if not cell and column.nullable:
         return None
     if isinstance(column.type, JSON):

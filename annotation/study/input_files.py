@@ -1,6 +1,7 @@
 """Readers for the files that go into a study: outside outputs, practice pairs and checks."""
 
 import logging
+import re
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -67,6 +68,8 @@ def read_outputs(
     for line, record in records:
         with located(path, line):
             item_id, prompt = id_text(record.pop("id", None)), _words(record.get("prompt"))
+            if item_id not in prompts:
+                item_id = re.sub(r"(?<=\d)[.,]00?$", "", item_id)  # as pandas may save a number
             if item_id in lines:
                 raise InputError(f"the id {item_id!r} is on line {lines[item_id]} too. Remove one.")
             lines[item_id] = line
@@ -85,6 +88,8 @@ def read_outputs(
             f"{path} has no output for {len(missing)} of the {len(canvases)} items, such as "
             f"{missing[0]!r}. Add them, or take those items out of the study."
         )
+    if not any(answer.text for answer in answers.values()):
+        log.warning("Every output in %s is empty. Check its column of text.", path)
     return answers
 
 
@@ -171,5 +176,7 @@ def _text_in(record: dict[str, Any], name: str) -> str:
             f'"{name}" is missing. It holds an output, with {MARKER} at each anchor. '
             f"If its column has another name, pass --columns {name}=COLUMN."
         )
+    if record[name] is None:
+        raise InputError(f'"{name}" must be text, and is null. Write "" for an empty answer.')
     check_text(record[name], f'"{name}" field')
     return record.pop(name)

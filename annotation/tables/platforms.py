@@ -23,6 +23,7 @@ _LABEL_STUDIO_OWN = {
     *("agreement", "history", "reviews"),
 }
 _LABEL_STUDIO_VALUES = ("rating", "number", "selected", "choices")
+_SCALE = re.compile("^scale_", re.IGNORECASE)
 _POTATO_INPUTS = ("slider", "text_box", "select-one")  # These hold a value, and are no option.
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,8 @@ def read_responses(source: Path | str, table: Table, named: Columns) -> Response
 
 
 def _from_platform(table: Table, named: Columns) -> Responses:
-    keys = set(map(column_key, table.header))
+    if not (keys := set(map(column_key, table.header))):
+        raise InputError("it is empty. It needs rows under a header, or JSON objects.")
     has_parts = any(":::" in name or "." in name for name in table.header)
     convert: Callable[[Rows], Responses]
     if {"responseid", "startdate"} <= keys:
@@ -125,7 +127,7 @@ def _from_label_studio(rows: Rows) -> Responses:
     for column in header:
         is_answer, first = False, dict[str, str]()
         for number, row in rows:
-            if re.match(rf'\[?\{{"({"|".join(_LABEL_STUDIO_VALUES)})"', row[column]):
+            if re.match(rf'\s*\[?\s*\{{\s*"({"|".join(_LABEL_STUDIO_VALUES)})"', row[column]):
                 answer = _label_studio_answer(_objects(_parsed(row[column], number)))
                 row[column], is_answer = answer or "", True
             is_answer |= first.setdefault(row.get(task, ""), row[column]) != row[column]
@@ -168,10 +170,10 @@ def _from_potato(rows: Rows) -> Responses:
         if not options or question == "span_annotation" or "_spans" in options.values():
             continue
         values = [{row.get(c, "").lower() for _, row in rows} - {"", "true", "on"} for c in options]
-        is_scale = all(re.fullmatch(r"(scale_)?\d+", label) for label in options.values())
-        is_input = any(label in _POTATO_INPUTS for label in options.values())
+        is_scale = all(_SCALE.sub("", label).isdecimal() for label in options.values())
+        is_input = any(label.lower() in _POTATO_INPUTS for label in options.values())
         if is_scale or not (is_input or any(len(of_column) > 1 for of_column in values)):
-            _join_options(rows, question, {c: n.removeprefix("scale_") for c, n in options.items()})
+            _join_options(rows, question, {c: _SCALE.sub("", n) for c, n in options.items()})
             answers.append(question)
             continue
         for column, label in options.items():

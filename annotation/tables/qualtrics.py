@@ -60,7 +60,9 @@ def from_qualtrics(table: Table, named: Columns) -> Responses:
     if others := [column for column in questions if column not in layout]:
         log.info("Left out the columns %s, which belong to no task.", listing(others))
     answers = list(dict.fromkeys(question for _, question in layout.values()))
-    return Responses(as_table(_by_task(rows, layout, rater)), "Qualtrics", "task", rater, answers)
+    if not (long := _by_task(rows, layout, rater)):
+        raise InputError("it has a header but no scores. Export it again once someone has rated.")
+    return Responses(as_table(long), "Qualtrics", "task", rater, answers)
 
 
 def _layout(columns: Sequence[str], wording: Mapping[str, str]) -> _Layout:

@@ -73,6 +73,8 @@ class EntryReader:
         entries = list(self._read(by_output))
         if by_output and not self.single:
             entries = self._paired(entries)
+        if unchosen := 0 if self.single else sum(entry.choice is None for entry in entries):
+            log.warning("Ratings with scores and no choice, which their totals decide: %d.", unchosen)
         if self._zeroed:
             message = "Outputs with a score that the rubric's rules set to 0: %d, from row %d."
             log.warning(message, len(self._zeroed), self._zeroed[0])

@@ -78,7 +78,8 @@ def read_rating_rows(
     given = {c for of_name in named.values() for c in of_name}
     sources = _sources(path, [c for c in header if c != own_id or c in given], named, names)
     _take_lone_answer(found, sources, rubric)
-    log.info("Columns: %s.", ", ".join(f"{n.removeprefix('of_')}={c}" for n, c in sources.items()))
+    if taken := [f"{n.removeprefix('of_')}={c}" for n, c in sources.items() if not n.endswith(c)]:
+        log.info("Took the columns %s.", ", ".join(taken))
     rows = [(n, {name: row.get(c, "") for name, c in sources.items()}) for n, row in rows]
     if {"dimension", "score"} <= sources.keys():
         rows = _widened(path, rows, {"choice": _OTHERS["choice"], **answers})

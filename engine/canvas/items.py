@@ -103,7 +103,7 @@ def read_items(
 
 
 def id_text(value: Any) -> str:
-    """An id as text. A spreadsheet or pandas may have turned `7` into `7.0`."""
+    """An id as text. A number that pandas made `7.0` is `7`."""
     if isinstance(value, bool | list | dict):
         raise InputError('"id" must be text or a number.')
     if not (text := cell_text(value).strip()):
@@ -118,12 +118,17 @@ def _to_item(record: dict[str, Any]) -> Item:
     if record.get("prompt", "") == "":
         raise InputError('"prompt" is missing or empty. Fill it in, or remove the row.')
     prompt, canvas = record.pop("prompt"), record.pop("canvas", "")
-    return Item(item_id, prompt, canvas if str(canvas).strip() else _canvas_of(record), record)
+    return Item(item_id, prompt, canvas if _filled(canvas) else _canvas_of(record), record)
+
+
+def _filled(value: Any) -> str:
+    """R writes NA in an empty cell."""
+    return "" if (text := cell_text(value).strip()) in ("NA", "NaN", "nan") else text
 
 
 def _canvas_of(record: dict[str, Any]) -> str:
     """One anchor between two gaps, or a gap alone."""
-    text, kind, position, tokens = (cell_text(record.get(n)).strip() for n in ITEM_COLUMNS[3:])
+    text, kind, position, tokens = (_filled(record.get(name)) for name in ITEM_COLUMNS[3:])
     if not re.fullmatch(r"([1-9]\d{0,5})([.,]00?)?|", tokens):
         raise InputError(f"gap_tokens is {tokens[:30]!r}. Give a whole number, such as 64.")
     total = int(re.split("[.,]", tokens)[0] or GAP_TOKENS)
@@ -151,7 +156,7 @@ def _kind_of(kind: str, text: str) -> AnchorKind:
 def _share_of(position: str) -> float:
     if column_key(position) in _POSITIONS:
         return _POSITIONS[column_key(position)]
-    if number := re.fullmatch(r"(\d*[.,]?\d+)\s*(%?)", position):
+    if number := re.fullmatch(r"(\d*[.,]?\d+(?:[eE][-+]?\d\d?)?)\s*(%?)", position):
         share = float(number[1].replace(",", ".")) / (100 if number[2] else 1)
         if share <= 1:
             return share

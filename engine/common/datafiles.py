@@ -16,7 +16,7 @@ from typing import Any
 from .column_names import Columns, columns_for, find_sources
 from .column_names import parse_columns as parse_columns
 from .errors import InputError
-from .json_records import Record, json_records
+from .json_records import DECODER, Record, json_records
 from .tables import Table, cell_text, column_key, text_table, workbook_table
 from .textfiles import MAX_BYTES, read_bytes, read_text
 
@@ -168,7 +168,7 @@ def _parquet_records(path: Path, data: bytes) -> Records:
     except (ValueError, OSError, pyarrow.ArrowException) as error:
         raise InputError(f"{path} cannot be read as Parquet ({error}). Save it again.") from error
     # Dates, decimals and NaN become what a JSON file would hold.
-    return enumerate(json.loads(json.dumps(rows, default=str), parse_constant=lambda _: None), 1)
+    return enumerate(DECODER.decode(json.dumps(rows, default=str)), 1)
 
 
 def _as_records(path: Path, found: Table | Records, names: Iterable[str]) -> Records:

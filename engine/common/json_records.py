@@ -14,7 +14,8 @@ from .textfiles import with_newlines
 Record = dict[str, Any]
 
 _START_OF_VALUE = re.compile(r"[^\s,\ufeff]")  # Files that were joined keep their byte-order marks.
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # Python writes NaN for no value.
+# Python writes NaN for no value. Infinity stays a word, so that it is never read as a number.
+DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else word)
 
 
 def json_records(
@@ -35,7 +36,7 @@ def _line_values(path: Path, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
     """One line at a time, so that JSON Lines needs little memory, until a line is no object."""
     for number, line in enumerate(lines, 1):
         try:
-            value = _DECODER.decode(line)
+            value = DECODER.decode(line)
         except (ValueError, RecursionError):
             value = None
         if isinstance(value, dict):
@@ -50,7 +51,7 @@ def _values(path: Path, text: str, line: int, in_array: bool = False) -> Iterato
     while found := _START_OF_VALUE.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
         try:
-            value, end = _DECODER.raw_decode(text, start)
+            value, end = DECODER.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(
                 f"{path}, line {line}: this is not valid JSON ({getattr(error, 'msg', error)}). "

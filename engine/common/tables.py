@@ -80,7 +80,7 @@ def _find_header(rows: Iterable[Row], keys: set[str]) -> tuple[tuple[int, int], 
 def _tidy(path: Path, header: list[str], rows: Iterable[Row]) -> Iterator[Row]:
     width = len(header)
     for number, cells in rows:
-        if not any(map(str.strip, cells)):
+        if not any(map(str.strip, cells)) or cells == ["```"]:  # as a chat model ends a table
             continue
         if len(cells) != width and _is_comment(cells):
             log.info("%s: took row %d for a comment.", path, number)

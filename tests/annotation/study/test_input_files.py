@@ -42,6 +42,12 @@ def test_a_bad_output_file_says_where(tmp_path, records, message):
         read_outputs(write_lines(tmp_path / "outputs", records), ITEMS)
 
 
+def test_an_id_that_was_saved_as_a_decimal_finds_its_item(tmp_path):
+    (tmp_path / "outputs").write_text("id,text\n7.0,seven\n1.0,version\n1,one\n")
+    answers = read_outputs(tmp_path / "outputs", [Item(n, "Why?", "{4}") for n in ("7", "1.0", "1")])
+    assert [answers[key].text for key in ("7", "1.0", "1")] == ["seven", "version", "one"]
+
+
 def test_ids_that_count_from_0_are_not_taken_for_ids_that_count_from_1(tmp_path):
     items = [Item(str(n), f"Why {n}?", "{4}") for n in (1, 2, 3)]
     path = write_lines(tmp_path / "outputs", ({"id": n, "text": "a"} for n in range(3)))

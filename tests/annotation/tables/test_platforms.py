@@ -95,7 +95,7 @@ EXPORTS = {
     "Label Studio, a choice": as_csv(label_studio(str)),
     "Label Studio, JSON-MIN": json.dumps(label_studio(lambda s: [{"number": s}])),
     "Label Studio, JSON": json.dumps(label_studio_tasks(), indent=1),
-    "Potato, a scale": as_csv(potato(lambda s: {f"q:::scale_{s}": s}), "\t"),
+    "Potato, a scale": as_csv(potato(lambda s: {f"q:::SCALE_{s}": s}), "\t"),
     "Potato, options": as_csv(potato(lambda s: {f"q:::{s}": "true", "span_annotation:::x": "[]"})),
     "Potato, a slider": as_csv(potato(lambda s: {"q:::slider": s})),
     "Potato, a grid": as_csv(potato(lambda s: {"grid.q": s}, "user_id")),

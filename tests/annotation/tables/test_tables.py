@@ -111,6 +111,8 @@ FAULTS = [
     ("item,rater,score,Score\n1,a,1,2\n", "two columns are named score"),
     ("item,a,b\n", "a header but no scores"),
     ("\n\n", "is empty"),
+    ("[]", "is empty"),
+    ('{"item": 1, "a": Infinity, "b": 2}', "the score 'Infinity' is not a number"),
     (workbook(One=WIDE, Two=WIDE), "several sheets (One, Two)"),
     (workbook(Scores=WIDE)[:900], "cannot be read as a workbook"),
     (b"\xd0\xcf\x11\xe0", "old or encrypted workbook"),

@@ -53,7 +53,8 @@ def test_a_bad_line_is_named(tmp_path, line, words):
     ("cells", "canvas"),
     [
         (",,,", "{64}"),
-        (",,,20.0", "{20}"),
+        ("NA,NA,NA,20.0", "{20}"),
+        ("Hum.,embed,2.5E-01,8\n```", "{2}<literal>Hum.</literal>{6}"),
         ("Bees dance.,,,", "{32}<literal>Bees dance.</literal>{32}"),
         ("haunting,Style,25%,40", "{10}<style>haunting</style>{30}"),
         ('rebuttal,L3,"0,5",8', "{4}<discourse>rebuttal</discourse>{4}"),
