@@ -135,7 +135,7 @@ class StudyPlan:
             unit = "outputs" if self.design == "single" else "pairs"
             yield (
                 f"An item has {self.per_item:,} {unit} "
-                f"and a rater meets it {plural(self.meetings or 0, 'time')}, so this needs "
+                f"and a rater gets at most {self.meetings} of them, so this needs "
                 f"{needed:,} raters. With --meetings all, {self.raters_per_pair} can do it."
             )
         if self.design == "baseline" and self.meetings != 1 and len(self.systems) > 2:

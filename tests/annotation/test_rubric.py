@@ -3,15 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graftlab import InputError, adjusted_d2
-from graftlab.annotation.rubric import (
-    check_conflict,
-    check_scores,
-    conflict_criteria,
-    criteria,
-    dimension_scores,
-    rubric_of,
-)
-from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.annotation.rubric import paper_rubric, stored_rubric
 from graftlab.engine.canvas.styles_and_moves import MOVES
 
 L1 = [25, 10, 5, 8, 8, 4, 8, 8, 4, 8, 6, 6], [40, 20, 20, 20]
@@ -19,41 +11,43 @@ L2 = [15, 15, 10, 10, 10, 5, 10, 10, 8, 7], [40, 25, 20, 15]
 L3 = [15, 15, 10, 12, 10, 8, 10, 10, 5, 5], [40, 30, 20, 10]
 RUBRICS = [("L1-embed", None, *L1), ("L1-include", None, *L1), ("L2", None, *L2)]
 RUBRICS += [("L3", move, *L3) for move in (*MOVES, None)]
+sheet = paper_rubric().sheet
 
 
 def full_marks(level, move=None):
-    return {criterion.key: criterion.points for criterion in criteria(level, move)}
+    return {criterion.key: criterion.points for criterion in sheet(level, move).criteria}
 
 
 @pytest.mark.parametrize(("level", "move", "points", "dimensions"), RUBRICS)
 def test_points_are_the_paper_s(level, move, points, dimensions):
     assert list(full_marks(level, move).values()) == points
-    assert list(dimension_scores(level, points).values()) == dimensions
-    for criterion in criteria(level, move) + conflict_criteria():
+    assert list(sheet(level, move).dimension_scores(points).values()) == dimensions
+    for criterion in sheet(level, move).criteria + sheet("L2").conflict:
         steps = [int(step.split()[0]) for step in criterion.guide.split("·")]
         assert (steps[0], steps[-1]) == (0, criterion.points)
+        assert criterion.example and not criterion.name.startswith("No ")
 
 
 def test_the_gate_and_the_cap():
     question = full_marks("L3", "rhetorical question")
-    assert check_scores("L3", "rhetorical question", question)["D1b"] == 15
-    assert check_scores("L3", "rhetorical question", question | {"D1a": 0})["D1b"] == 0
-    assert check_scores("L3", "summary", question | {"D1a": 0})["D1b"] == 15
-    assert check_scores("L2", None, full_marks("L2"))["D3b"] == 10
-    assert check_scores("L2", None, full_marks("L2") | {"meta_commentary": 1})["D3b"] == 0
+    assert sheet("L3", "rhetorical question").check_scores(question)["D1b"] == 15
+    assert sheet("L3", "rhetorical question").check_scores(question | {"D1a": 0})["D1b"] == 0
+    assert sheet("L3", "summary").check_scores(question | {"D1a": 0})["D1b"] == 15
+    assert sheet("L2", None).check_scores(full_marks("L2"))["D3b"] == 10
+    assert sheet("L2", None).check_scores(full_marks("L2") | {"meta_commentary": 1})["D3b"] == 0
 
 
 @pytest.mark.parametrize("score", [-1, 26, 1.5, "3", True, None])
 def test_a_score_is_a_whole_number_in_range(score):
     with pytest.raises(InputError, match=r"D1a .* from 0 to 25"):
-        check_scores("L1-embed", None, full_marks("L1-embed") | {"D1a": score})
+        sheet("L1-embed", None).check_scores(full_marks("L1-embed") | {"D1a": score})
 
 
 def test_scores_must_fit_the_rubric():
     with pytest.raises(InputError, match="'D3c' is not a criterion"):
-        check_scores("L2", None, full_marks("L2") | {"D3c": 1})
+        sheet("L2", None).check_scores(full_marks("L2") | {"D3c": 1})
     with pytest.raises(InputError, match=r"C3 .* from 0 to 30"):
-        check_conflict({"C1": 35, "C2": 35, "C3": 31})
+        sheet("L2").check_conflict({"C1": 35, "C2": 35, "C3": 31})
 
 
 @pytest.mark.parametrize(
@@ -68,7 +62,8 @@ def test_scores_must_fit_the_rubric():
     ],
 )
 def test_which_canvases_can_be_scored(canvas, expected):
-    assert rubric_of(parse_canvas(canvas)) == expected
+    found = paper_rubric().sheet_for(canvas)
+    assert ((found.level, found.move) if found.scored else None) == expected
 
 
 def test_adjusted_d2():
@@ -80,3 +75,11 @@ def test_adjusted_d2():
 @given(st.integers(0, 25), st.integers(0, 100), st.floats(0, 1))
 def test_the_adjustment_only_gives_points_back(raw, conflict, beta):
     assert raw <= adjusted_d2(raw, conflict, beta) <= 25
+
+
+def test_an_earlier_study_keeps_its_wording_and_is_scored_alike():
+    earlier = stored_rubric("")
+    assert earlier.sheet("L1-embed").criteria[2].name == "No paraphrase"
+    for then, now in zip(earlier.sheets, paper_rubric().sheets, strict=True):
+        ranges = [[(c.key, c.points) for c in s.criteria + s.conflict] for s in (then, now)]
+        assert (ranges[0], then.rules, then.margin) == (ranges[1], now.rules, now.margin)

@@ -121,14 +121,26 @@ def _listed(
 ) -> Sequence[Item]:
     if not isinstance(items, Path):
         return items or (starter_items(study.purpose) if limit else ())
+    listed = read_items(items, columns, strict=False)
+    if not _clashes(with_directives(listed, study_rubric(study)), known):
+        return listed
+    # Where the file has no ids, its rows are numbered on from the study's.
     numbers = [int(item.id) for item in known["study"] if item.id.isdecimal() and len(item.id) < 16]
     return read_items(items, columns, first_id=max(numbers, default=0) + 1, strict=False)
 
 
-def _fresh(listed: Sequence[Item], known: dict[str, list[Item]]) -> list[Item]:
+def _unknown(listed: Sequence[Item], known: dict[str, list[Item]]) -> list[Item]:
     asked = {(item.prompt, item.canvas) for of_role in known.values() for item in of_role}
-    fresh = [item for item in listed if (item.prompt, item.canvas) not in asked]
-    if clashes := {item.id for item in fresh} & {item.id for item in known["study"]}:
+    return [item for item in listed if (item.prompt, item.canvas) not in asked]
+
+
+def _clashes(listed: Sequence[Item], known: dict[str, list[Item]]) -> set[str]:
+    return {item.id for item in _unknown(listed, known)} & {item.id for item in known["study"]}
+
+
+def _fresh(listed: Sequence[Item], known: dict[str, list[Item]]) -> list[Item]:
+    fresh = _unknown(listed, known)
+    if clashes := _clashes(listed, known):
         raise InputError(
             f"The study has another item with the id {min(clashes)!r}. Give the new one its own."
         )
@@ -169,14 +181,15 @@ def _enlarged(
 def _summary(
     study: Study, plan: StudyPlan, fresh: list[Item], new: Sequence[SystemSpec | ImportedSystem]
 ) -> list[str]:
-    more_raters = plan.raters_per_pair - study.raters_per_pair
-    counts = {"item": len(fresh), "system": len(new), "rater": more_raters}
-    if not (parts := [plural(count, what) for what, count in counts.items() if count]):
+    parts = [plural(len(these), what) for what, these in (("item", fresh), ("system", new)) if these]
+    if more := plan.raters_per_pair - study.raters_per_pair:
+        parts.append(f"{plural(more, 'rater')} for each pair")
+    if not parts:
         raise InputError("There is nothing to add. Give items, systems or more raters a pair.")
     pairs = len(plan.items) * plan.per_item
     return [
-        f"With {', '.join(parts)}{' a pair' * bool(more_raters)} more, {study.name} has "
-        f"{plural(pairs, 'pair')} and takes {plural(pairs * plan.raters_per_pair, 'rating')}."
+        f"This adds {' and '.join(parts)}. {study.name} then has {plural(pairs, 'pair')}, and "
+        f"takes {plural(pairs * plan.raters_per_pair, 'rating')}."
     ]
 
 
@@ -197,8 +210,8 @@ def _warnings(
         )
     if new and plan.meetings:
         warnings.append(
-            f"A rater meets an item at most {plural(plan.meetings, 'time')}, so the new pairs of "
-            "items that they have rated need other raters."
+            f"A rater gets at most {plural(plan.meetings, 'pair')} of an item, so the new pairs "
+            "may need new raters."
         )
     return warnings
 
@@ -211,6 +224,7 @@ def _store(
         recount(session, study, col(Pair.study_id) == study.id)
         log_event(session, study, "set_raters_per_pair", plan.raters_per_pair)
     if fresh:
+        study.sampling = None  # its items are no longer one random draw
         log_event(session, study, "added_items", len(fresh))
     if new:
         log_event(session, study, "added_systems", len(new))

@@ -58,6 +58,8 @@ def _is_split(ratings: list[RatingRecord]) -> bool:
     majorities = zip(totals, totals[len(totals) // 2 :], strict=False)
     if totals and all(high - low > TOLERANCE * (most - least) for low, high in majorities):
         return True
-    answers = [side for rating in ratings for side in rating.answers]
-    keys = answers[0] if answers else ()
-    return any(2 * sum(side[key] for side in answers) == len(answers) for key in keys)
+    answers = defaultdict(list)
+    for side in (side for rating in ratings for side in rating.answers):
+        for key, answer in side.items():
+            answers[key].append(answer)
+    return any(2 * sum(given) == len(given) for given in answers.values())
