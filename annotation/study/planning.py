@@ -18,6 +18,7 @@ from ...engine.model.adapter_names import (
     STARTER,
     AdapterName,
     describe_adapter,
+    find_adapter,
     vanilla_adapter,
 )
 from ...engine.system_specs import EngineSpec, LocalSpec, SystemSpec, to_recipe
@@ -31,7 +32,7 @@ from .design.matchups import pairs_per_item, raters_needed
 from .design.rubric_files import with_directives
 from .design.subsets import draw_items
 from .input_files import Exercise, read_exercises, read_outputs
-from .lifecycle import all_studies, check_name
+from .lifecycle import all_studies, check_name, systems_of
 from .shortfalls import left_out_items, output_shortfalls, rubric_shortfalls
 from .starter_items import starter_items
 from .system_notation import (
@@ -325,7 +326,12 @@ def unseen_items(
 def against_parent(home: Path, number: int | None) -> list[str]:
     """The systems of a round's study, which is by default the latest round's."""
     round_ = rounds.find_round(home, number)
-    parent = rounds.find_parent(home, round_)
+    try:
+        parent = rounds.find_parent(home, round_)
+    except InputError:
+        if not (folder := _folder_in_a_study(home, round_)):
+            raise
+        parent = f"parent:adapter={folder}"
     if parent == NONE == vanilla_adapter(round_.base_model):
         parent = VANILLA
     return [round_.name, parent]
@@ -347,6 +353,19 @@ def recipe_of(system: SystemSpec | ImportedSystem) -> dict[str, Any] | None:
 def _adapters(systems: Sequence[SystemSpec | ImportedSystem]) -> list[AdapterName]:
     named = dict.fromkeys(system.adapter_name for system in local_systems(systems))
     return [adapter for adapter in named if adapter.folder]
+
+
+def _folder_in_a_study(home: Path, round_: rounds.Round) -> str | None:
+    """A parent from outside the home is still where the study that collected on it found it."""
+    if not has_database(home):
+        return None
+    with Store(home) as store, store.read() as session:
+        systems = [s for study in all_studies(session) for s in systems_of(session, study)]
+    folders = (system.recipe["options"].get("adapter", "") for system in systems if system.recipe)
+    for folder in dict.fromkeys(name for name in folders if Path(name).is_absolute()):
+        if find_adapter(folder, round_.base_model).hash == round_.parent["hash"]:
+            return folder
+    return None
 
 
 def _can_choose(
