@@ -14,7 +14,7 @@ from sqlmodel import select
 from ...engine.canvas.items import Item
 from ...engine.common.hashing import content_hash
 from ...engine.remote.budget import Budget
-from ...engine.remote.transport import Endpoint
+from ...engine.remote.endpoint import Endpoint
 from ...engine.system_specs import (
     EngineSpec,
     LocalSpec,

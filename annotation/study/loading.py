@@ -1,6 +1,5 @@
 """Read a study's records from the store."""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -36,6 +35,9 @@ from ..storage.schema import (
 from ..storage.store import Store
 from .lifecycle import find_study, study_rubric, system_labels, systems_of
 
+# The first and the last id of the items to read.
+_Span = tuple[int, int]
+
 _OPPOSITE: dict[Any, Any] = {"first": "second", "second": "first"}
 _OPPOSITE |= {same: same for same in ("tie", "both_bad", None)}
 
@@ -46,7 +48,17 @@ def load_records(home: Path, study: str | None = None) -> StudyRecords:
         return study_records(session, find_study(session, study))
 
 
-def study_records(session: Session, study: Study) -> StudyRecords:
+def records_in_parts(
+    session: Session, study: Study, items_each: int = 2000
+) -> Iterator[StudyRecords]:
+    """The records of one run of items after another, so that no large study is held whole."""
+    of_study = select(StudyItem.id).filter_by(study_id=study.id, role="study")
+    ids = session.exec(of_study.order_by(col(StudyItem.id))).all()
+    for start in range(0, len(ids), items_each):
+        yield study_records(session, study, (ids[start], ids[start : start + items_each][-1]))
+
+
+def study_records(session: Session, study: Study, span: _Span = (0, 2**31 - 1)) -> StudyRecords:
     systems = system_labels(session, study)
     everyone = select(Rater).where(Rater.study_id == study.id).order_by(col(Rater.id))
     raters, erased = {}, []
@@ -55,12 +67,13 @@ def study_records(session: Session, study: Study) -> StudyRecords:
             erased.append(bool(study.unblinded_at and rater.erased_at > study.unblinded_at))
         else:
             raters[rater.id] = _rater_record(rater)
-    pairs = {pair.id: (pair, turned) for pair, turned in _pairs(session, study, systems)}
+    pairs = {pair.id: (pair, turned) for pair, turned in _pairs(session, study, systems, span)}
     paired = tuple(pair for pair, _ in pairs.values())
-    judgements = tuple(_judgements(session, study, raters))
-    in_study = select(StudyItem.role, StudyItem.key, StudyItem.extra).filter_by(study_id=study.id)
-    items = session.exec(in_study.order_by(col(StudyItem.id))).all()
-    roles = Counter(role for role, _, _ in items)
+    judgements = tuple(_judgements(session, study, raters, span))
+    items = select(StudyItem.key, StudyItem.extra).filter_by(study_id=study.id, role="study")
+    items = items.where(col(StudyItem.id).between(*span)).order_by(col(StudyItem.id))
+    by_role = select(StudyItem.role, func.count()).where(StudyItem.study_id == study.id)
+    roles = dict(session.exec(by_role.group_by(StudyItem.role)).all())
     seeds = {system.id: system.seeds for system in systems_of(session, study)}
     return StudyRecords(
         name=study.name,
@@ -69,7 +82,10 @@ def study_records(session: Session, study: Study) -> StudyRecords:
         unblinded=study.unblinded_at is not None,
         raters=tuple(raters.values()),
         pairs=paired,
-        ratings=(*_ratings(session, study, raters, pairs), *judge_ratings(paired, judgements)),
+        ratings=(
+            *_ratings(session, study, raters, pairs, span),
+            *judge_ratings(paired, judgements),
+        ),
         judgements=judgements,
         erased_raters=len(erased),
         erased_after_unblinding=sum(erased),
@@ -80,10 +96,10 @@ def study_records(session: Session, study: Study) -> StudyRecords:
         pairs_per_item=study.pairs_per_item,
         meetings=study.meetings,
         seeds={label: seeds[id_] for id_, label in systems.items()},
-        item_fields={key: dict(extra or {}) for role, key, extra in items if role == "study"},
+        item_fields={key: dict(extra or {}) for key, extra in session.exec(items)},
         instructions=study.instructions,
-        practice=roles["practice"],
-        checks=roles["check"],
+        practice=roles.get("practice", 0),
+        checks=roles.get("check", 0),
         practice_pass=study.practice_pass,
         check_pass=study.check_pass,
         sampling=study.sampling,
@@ -112,7 +128,7 @@ def _rater_record(rater: Rater) -> RaterRecord:
 
 
 def _pairs(
-    session: Session, study: Study, systems: dict[int, str]
+    session: Session, study: Study, systems: dict[int, str], span: _Span
 ) -> Iterator[tuple[PairRecord, bool]]:
     """Each pair, and whether it was turned round to follow the order of `systems`."""
     first, second = aliased(Output), aliased(Output)
@@ -133,6 +149,7 @@ def _pairs(
         *outputs,
     ).where(
         col(Pair.study_id) == study.id,
+        col(Pair.item_id).between(*span),
         ~col(Pair.dropped),
         col(StudyItem.id) == Pair.item_id,
         col(StudyItem.role) == "study",
@@ -161,6 +178,7 @@ def _ratings(
     study: Study,
     raters: dict[int, RaterRecord],
     pairs: dict[int, tuple[PairRecord, bool]],
+    span: _Span,
 ) -> Iterator[RatingRecord]:
     query = with_current_rating(
         Assignment.pair_id,
@@ -175,6 +193,7 @@ def _ratings(
         Rating.aspects,
     ).join(Rater, col(Rater.id) == Assignment.rater_id)
     query = query.where(Rater.study_id == study.id, Assignment.state == "rated")
+    query = query.where(col(Assignment.item_id).between(*span))
     for row in session.connection().execute(query.order_by(Assignment.id)):
         pair_id, rater_id, on_left, conflict, choice, first, second, flagged, seconds, aspects = row
         if pair_id not in pairs:  # a practice pair or an attention check
@@ -202,12 +221,14 @@ def _ratings(
 
 
 def _judgements(
-    session: Session, study: Study, raters: dict[int, RaterRecord]
+    session: Session, study: Study, raters: dict[int, RaterRecord], span: _Span
 ) -> Iterator[JudgementRecord]:
     columns: list[Any] = [Judgement.rater_id, StudyItem.key, Judgement.output_id, Judgement.run]
     columns += [Judgement.scores, Judgement.missing, StudyItem.canvas]
     query: Any = select_columns(*columns).where(
-        col(StudyItem.id) == Judgement.item_id, col(StudyItem.study_id) == study.id
+        col(StudyItem.id) == Judgement.item_id,
+        col(StudyItem.study_id) == study.id,
+        col(StudyItem.id).between(*span),
     )
     rubric = study_rubric(study)
     # Sorted here, since the two engines order text and nulls differently.

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.commands.checks import load_checks
     from graftlab.engine.canvas.items import read_items
     from graftlab.engine.common.interrupts import stoppable
-    from graftlab.engine.remote.transport import Endpoint
+    from graftlab.engine.remote.endpoint import Endpoint
     from graftlab.train.harness_tasks import task_results
 
     if not arguments.config:

@@ -6,7 +6,7 @@ import random
 from mock_endpoint import prompt_of
 
 from graftlab.annotation.judging.judge import Judge, judge_study
-from graftlab.engine.remote.transport import Endpoint
+from graftlab.engine.remote.endpoint import Endpoint
 
 
 def fields_of(body):

@@ -14,7 +14,8 @@ from ....engine.common.plurals import plural
 from ....engine.model.adapter_names import STARTER
 from ....engine.system_specs import LocalSpec, Opener, SystemSpec
 from ...rounds import latest_round
-from ...storage.schema import Pair, Study, StudyItem, System
+from ...storage.rows import count_rows
+from ...storage.schema import Event, Pair, Study, StudyItem, System
 from ...storage.store import Store
 from ..creation import store_parts, tried_out
 from ..design.rubric_files import with_directives
@@ -51,6 +52,8 @@ def add_to_study(
     with store.read() as session:
         study = find_open_study(session, name)
         rows, known = systems_of(session, study), _items_of(session, study)
+        grew = count_rows(session, Event, Event.study_id == study.id, Event.kind == "added_items")
+    in_file_order = not (study.sampling or grew)
     model = study_engine(store, name).model or model
     old = [_system_of(row, store.home, model) for row in rows]
     if study.purpose == "collect" and (latest := latest_round(store.home, model)):
@@ -75,7 +78,8 @@ def add_to_study(
         if system_name in extended:
             extended.remove(system_name)  # a second file of that name is refused as a twin
         else:
-            new.append(ImportedSystem(system_name, read_outputs(path, everything, columns)))
+            answers = read_outputs(path, everything, columns, by_order=in_file_order and not fresh)
+            new.append(ImportedSystem(system_name, answers))
     plan = _enlarged(study, everything, old, new, raters_per_pair)
     notices = [*_summary(study, plan, fresh, new), *left_out_items(left_out)]
     notices += _warnings(plan, fresh, new)
@@ -181,7 +185,9 @@ def _enlarged(
 def _summary(
     study: Study, plan: StudyPlan, fresh: list[Item], new: Sequence[SystemSpec | ImportedSystem]
 ) -> list[str]:
-    parts = [plural(len(these), what) for what, these in (("item", fresh), ("system", new)) if these]
+    parts = [
+        plural(len(these), what) for what, these in (("item", fresh), ("system", new)) if these
+    ]
     if more := plan.raters_per_pair - study.raters_per_pair:
         parts.append(f"{plural(more, 'rater')} for each pair")
     if not parts:

@@ -22,6 +22,8 @@ def register(actions: Commands) -> None:
     _add_crowd(add("crowd", run_crowd, summary))
     roster = add("raters", run_raters, "show who each pseudonym is, and how much they rated")
     roster.add_argument("--output", type=Path, metavar="FILE", help="write it as CSV, to pay by")
+    mark = add("mark-scripted", run_mark_scripted, "record that a rater was a program, for good")
+    mark.add_argument("--rater", required=True, action="append", help="give it once for each")
     erase = add("erase", run_erase, "delete who a rater is and all that they entered, for good")
     erase.add_argument("--rater", required=True, help="a pseudonym, name or participant id")
 
@@ -36,6 +38,11 @@ def _add_invite(parser: ArgumentParser) -> None:
     change = parser.add_mutually_exclusive_group()
     change.add_argument("--renew", action="store_true", help="replace the --rater's link")
     change.add_argument("--revoke", action="store_true", help="end the --rater's or --open link")
+    change.add_argument(
+        "--scripted",
+        action="store_true",
+        help="the new raters are programs, which no report counts as people",
+    )
     parser.add_argument(
         "--url",
         default=f"http://{DEFAULT_ADDRESS}:{DEFAULT_PORT}",
@@ -47,6 +54,7 @@ def _add_crowd(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--consent", type=Path, metavar="FILE", help="the text that raters must agree to first")
     add("--completion-code", metavar="CODE", help="or an https:// address; '' removes it")
+    add("--screen-out-code", metavar="CODE", help="the same, for a rater who misses a pass mark")
     add("--pairs", type=int, metavar="N", help="for each rater, checks included; 0 for no limit")
 
 
@@ -56,6 +64,10 @@ def run_invite(arguments: Namespace) -> None:
     changing = arguments.open or arguments.renew or arguments.revoke
     if changing and not arguments.open and len(arguments.rater or ()) != 1:
         raise InputError("Say whose link to change, with one --rater NAME or with --open.")
+    if arguments.open and arguments.scripted:
+        raise InputError(
+            "Anyone can join by an open link. Use `graftlab study mark-scripted` later."
+        )
     if not arguments.url.startswith(("http://", "https://")):
         raise InputError(
             f"--url must start with http:// or https://, as in https://{arguments.url}."
@@ -67,7 +79,9 @@ def run_invite(arguments: Namespace) -> None:
             tokens = {label or "anyone": token} if token else {}
         else:
             unnamed = 0 if arguments.rater else arguments.count
-            tokens = raters.invite(store, arguments.name, arguments.rater or (), unnamed)
+            tokens = raters.invite(
+                store, arguments.name, arguments.rater or (), unnamed, arguments.scripted
+            )
     for label, token in tokens.items():
         print(f"{label}\t{raters.link_to(arguments.url, token)}")
     shown = f"A link is shown only once. If raters do not reach the app at {arguments.url}, "
@@ -79,10 +93,12 @@ def run_crowd(arguments: Namespace) -> None:
 
     consent = read_text(arguments.consent) if arguments.consent else None
     with open_store(arguments) as store:
-        changes = consent, arguments.completion_code, arguments.pairs
+        changes = consent, arguments.completion_code, arguments.pairs, arguments.screen_out_code
         study = crowd.set_crowd(store, arguments.name, *changes)
     print(f"Consent text: {f'{len(study.consent):,} characters' if study.consent else 'none'}")
     print(f"Completion code: {study.completion_code or 'none'}")
+    if study.screen_out_code or study.practice_pass or study.check_pass:
+        print(f"Screen-out code: {study.screen_out_code or 'none'}")
     print(f"Pairs for each rater: {study.pairs_per_rater or 'no limit'}")
     log.info("Give the platform the link from %s with --open.", study_command("invite", study.name))
 
@@ -111,6 +127,15 @@ def run_raters(arguments: Namespace) -> None:
         for row in roster
     ]
     print(format_sections([Section("Raters", header, rows)], "table") or "There are no raters yet.")
+
+
+def run_mark_scripted(arguments: Namespace) -> None:
+    from graftlab.annotation.rating import raters
+
+    with open_store(arguments) as store:
+        for rater in arguments.rater:
+            raters.mark_scripted(store, arguments.name, rater)
+            log.info("%s is now reported among the scripted raters.", rater)
 
 
 def run_erase(arguments: Namespace) -> None:

@@ -57,7 +57,11 @@ def test_a_design_makes_what_its_preview_says(store, design, met):
     make_study(store, **asked)
     made = progress_of(store)
     assert (seen.pairs, seen.ratings) == (made.pairs, made.ratings_wanted)
-    assert seen.raters_needed == made.raters_needed == (3 if design == "single" else 3 * made.pairs // 2)
+    assert (
+        seen.raters_needed
+        == made.raters_needed
+        == (3 if design == "single" else 3 * made.pairs // 2)
+    )
     pairs = unblinded(store).pairs
     names = Counter(" ".join(output.system for output in pair.outputs) for pair in pairs)
     assert names == {matchup: 2 * count for matchup, count in met.items()}

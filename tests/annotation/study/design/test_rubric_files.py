@@ -41,9 +41,9 @@ def test_dimensions_points_and_scales(rubric):
     assert sheet.criteria[1].guide == "1 halting · 7 smooth"
     given = {"wit": 9, "flow": 1, "truth": 3, "rude": 1}
     assert sheet.check_scores(given) == given | {"wit": 0}
-    with pytest.raises(InputError, match="flow .* from 1 to 7"):
+    with pytest.raises(InputError, match=r"flow .* from 1 to 7"):
         sheet.check_scores(given | {"flow": 0})
-    with pytest.raises(InputError, match="rude .* yes"):
+    with pytest.raises(InputError, match=r"rude .* yes"):
         sheet.check_scores(given | {"rude": None})
     assert rubric(own.text) == own
 

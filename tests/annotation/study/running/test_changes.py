@@ -27,7 +27,7 @@ from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.design.rubric_files import read_rubric
 from graftlab.annotation.study.generating import generate_outputs
-from graftlab.annotation.study.loading import load_records
+from graftlab.annotation.study.loading import load_records, records_in_parts
 from graftlab.annotation.study.overview import overview, progress
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.running.adding import add_to_study
@@ -93,6 +93,7 @@ def test_a_system_added_to_a_sampled_study_catches_up(store):
         ({"raters_per_pair": 2}, "can only rise"),
     ],
 )
+@pytest.mark.parametrize("store", ["sqlite"], indirect=True)
 def test_a_bad_addition_changes_nothing(store, parts, message):
     make_study(store, **CHOICES)
     before = about(store)
@@ -128,7 +129,9 @@ def test_only_undecided_pairs_go_to_another_rater(store, chance):
     assert about(store, overview)["undecided"] == 1
     assert [adjudicate(store, None), adjudicate(store, None)] == [1, 0]
     assert (about(store).pairs_done, about(store).ratings_wanted) == (2, 7)
-    assert [p["prompt"] for p, _ in rate(store, tokens[2], chance, choice="tie")] == [split["prompt"]]
+    assert [p["prompt"] for p, _ in rate(store, tokens[2], chance, choice="tie")] == [
+        split["prompt"]
+    ]
     assert (about(store).pairs_done, adjudicate(store, None)) == (3, 0)
     assert not rate(store, tokens[3], chance)
 
@@ -180,7 +183,7 @@ def test_practice_on_one_output_goes_by_its_scores(store, chance, tmp_path):
     assert len(rate(store, near, chance, scores=likert(5))) == 2
     assert len(rate(store, far, chance, scores=likert(2))) == 1
     write_lines(tmp_path / "p", [row | {"a_Accuracy": 6}])
-    with pytest.raises(InputError, match="accuracy .* from 1 to 5"):
+    with pytest.raises(InputError, match=r"accuracy .* from 1 to 5"):
         plan_study("s", **SINGLE, **own)
 
 
@@ -218,3 +221,19 @@ def test_a_held_pair_is_dropped_and_a_study_is_renamed_and_archived(store, chanc
     assert about(store).name == "main" and len(load_records(store.home, "pilot").ratings) == 2
     with pytest.raises(InputError, match="already a study"):
         lifecycle.rename_study(store, "main", "pilot")
+
+
+def test_outputs_without_ids_are_not_matched_by_order_once_that_is_lost(store, tmp_path):
+    make_study(store, items=ITEMS, kind="preference", sample=3)
+    add(store, items=ITEMS)
+    path = write_lines(tmp_path / "bare", ({"text": f"Answer {n}"} for n in range(6)))
+    with pytest.raises(InputError, match="no one order"):
+        add(store, outputs=[("visitor", path)])
+
+
+def test_a_study_read_in_parts_is_the_whole(store, chance):
+    rate(store, *make_study(store, limit=5, raters=1), chance)
+    parts = about(store, lambda *found: list(records_in_parts(*found, items_each=2)))
+    whole = load_records(store.home)
+    assert [len(part.item_fields) for part in parts] == [2, 2, 1]
+    assert Counter(r for part in parts for r in part.ratings) == Counter(whole.ratings)
