@@ -14,12 +14,14 @@ from graftlab.commands import (
     experiment,
     generate,
     probe,
+    push,
     serve,
     space,
     study,
     train,
 )
 from graftlab.engine.common.errors import InputError
+from graftlab.engine.common.installed import needing_models
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -28,7 +30,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    for module in (serve, generate, probe, bench, train, study, agreement, experiment, space):
+    for module in (serve, generate, probe, bench, train, study, agreement, experiment, push, space):
         module.register(commands)
     return parser
 
@@ -42,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        arguments.run(arguments)
+        with needing_models():
+            arguments.run(arguments)
     except BrokenPipeError:
         # The reader, such as `head`, has gone. Keep Python's last flush quiet too.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

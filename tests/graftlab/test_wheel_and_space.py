@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 import yaml
 from app_client import entry_for, running
+from packaging.version import Version
 from preferring import fake_round
 from studying import make_study
 
@@ -109,9 +110,24 @@ def test_a_space_that_is_wiped_has_every_rating_and_rates_without_a_gpu(tmp_path
         assert "above the cap" in next(client.compare("Why?", "{5000}"))["error"]
         assert gpu_log.read_text().split() == ["decorate", "decorate", "launch"]
         assert answers(client) == on_cpu
+        assert gpu_log.read_text().split()[-1] == "gpu:6"  # seconds of quota, for six masks
         assert "no room" in next(client.compare("word " * 1100, "{4}"))["error"]
         assert next(client.compare(*REQUEST))["error"].startswith("ZeroGPU quota exceeded")
         assert rate(client, 1) == 6
+
+
+def test_a_space_for_rating_only_gives_zero_gpu_a_function_and_loads_no_torch(tmp_path):
+    assert main(["space", str(tmp_path / "space"), "--rating-only"]) == 0
+    (tmp_path / "space/torch.py").write_text("raise SystemExit('It is not installed.')")
+    settings = {
+        "SPACE_ID": "lab/test",
+        "GRADIO_SERVER_NAME": "127.0.0.1",
+        "GRADIO_SERVER_PORT": "0",
+    }
+    settings |= {"SPACES_ZERO_GPU": "true", "ZERO_GPU_LOG": str(tmp_path / "gpu")}
+    settings |= {"PYTHONPATH": str(ROOT / "tests/support/zero_gpu")}
+    with running([sys.executable, "app.py"], cwd=tmp_path / "space", env=os.environ | settings):
+        assert (tmp_path / "gpu").read_text().split() == ["decorate", "launch"]
 
 
 def test_a_space_s_folder_has_its_round_and_nothing_else_of_the_home(tmp_path):
@@ -130,7 +146,7 @@ def test_a_space_s_folder_has_its_round_and_nothing_else_of_the_home(tmp_path):
     card = yaml.safe_load((space / "README.md").read_text("utf-8").split("---")[1])
     pins = dict(line.split("==") for line in (space / "requirements.txt").read_text().split())
     assert (card["sdk"], card["sdk_version"]) == ("gradio", pins["gradio"])
-    assert "+" not in pins["torch"]
+    assert (2, 8) <= Version(pins["torch"]).release[:2] <= (2, 13)  # as ZeroGPU demands
     assert not {"pydantic", "starlette"} & set(pins)  # The Hub's Gradio narrows their ranges.
     assert main(["space", str(tmp_path / "light"), "--rating-only"]) == 0
     assert "torch" not in (tmp_path / "light/requirements.txt").read_text()

@@ -29,9 +29,7 @@ def gpu_seconds(model: str, canvas: str, passes: int = 1) -> int:
     return min(math.ceil(_START_SECONDS + passes * masks * step), _MOST_SECONDS)
 
 
-def with_gpu(
-    work: Callable[..., Any], seconds: Callable[..., int] | int = _MOST_SECONDS
-) -> Callable[..., Any]:
+def with_gpu(work: Callable[..., Any], seconds: Callable[..., int]) -> Callable[..., Any]:
     """On ZeroGPU the work runs in a forked process, so what it takes and yields is pickled.
 
     `seconds` is given the work's arguments.
@@ -45,4 +43,4 @@ def with_gpu(
 
 def satisfy_zero_gpu() -> None:
     """It stops an app that has no function for the GPU. This one is never called."""
-    with_gpu(lambda: None, 1)
+    with_gpu(lambda: None, lambda: 1)

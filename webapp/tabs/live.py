@@ -26,7 +26,7 @@ from ...engine.model.sampler import Sampler
 from ..routing.api import first_fault
 from ..routing.rates import RUNS, Rates, visitor_of
 from ..runtime.engine_host import EngineHost
-from ..runtime.hosting import with_gpu
+from ..runtime.hosting import gpu_seconds, with_gpu
 from ..runtime.model_choice import gpu_has_room, training_commands
 from ..runtime.model_queue import ModelQueue
 from .page_assets import mount_script, read_asset
@@ -60,10 +60,14 @@ class Run(BaseModel):
 class LiveTab(ABC):
     """What a page can ask of the server. Each answer is a receipt or an `error`."""
 
+    PASSES = 1  # how often a run fills its canvas, one after another
+
     def __init__(self, host: EngineHost, home: Path, line: ModelQueue, rates: Rates) -> None:
         self._host, self._home, self._line, self._rates = host, home, line, rates
         self._stopped: deque[Any] = deque(maxlen=1000)
-        self._work = with_gpu(self._explained_updates)
+        self._work = with_gpu(
+            self._explained_updates, lambda run: gpu_seconds(host.model, run.canvas, self.PASSES)
+        )
 
     def engine_status(self, _: Any = None) -> dict[str, Any]:
         if self._host.status()["state"] == "idle":

@@ -11,6 +11,8 @@ from .live import LiveTab, Run, Update, paced
 
 
 class ProbeTab(LiveTab):
+    PASSES = len(ALPHAS)
+
     def build(self) -> None:
         self.mount("probe", {"alphas": ALPHAS}, [])
 

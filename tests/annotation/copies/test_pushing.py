@@ -21,7 +21,7 @@ def hub(monkeypatch, tmp_path):
 def test_a_round_goes_without_its_preferences_and_a_study_keeps_its_version(hub, tmp_path, capsys):
     first, second = (fake_round(tmp_path, number, model="lab/model") for number in (1, 2))
     (first / "preferences.jsonl").write_text("private")
-    print(push_adapter(adapter_at(first), "lab/graft"))
+    assert main(["push", "round-1", "lab/graft", "--home", str(tmp_path)]) == 0
     pushed = hub.repositories["lab/graft"]
     assert (pushed.private, set(pushed.files)) == (True, {*FILES, "README.md"})
     [system] = with_adapters([parse_system("mine:adapter=lab/graft")], None, tmp_path)

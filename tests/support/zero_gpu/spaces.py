@@ -38,7 +38,7 @@ def GPU(duration):
         def call(*arguments):
             if LOG.read_text().count("gpu") >= QUOTA:
                 raise gr.Error("Try again later.", title="ZeroGPU quota exceeded")
-            note("gpu")
+            note(f"gpu:{duration(*arguments)}")
             ours, theirs = multiprocessing.Pipe()
             multiprocessing.get_context("fork").Process(target=work, args=(theirs,)).start()
             theirs.close()
