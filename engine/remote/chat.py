@@ -18,6 +18,7 @@ from .completion import CUT_OFF
 from .dialect import DROPPED, Dialect
 from .endpoint import Endpoint, Query
 from .reply_cache import CACHE_FILE
+from .transport import TOO_LONG
 
 # Raised whenever the prompt or the tidying changes, so that no study mixes two versions.
 PROMPT_VERSION = 1
@@ -112,6 +113,11 @@ class ChatSystem:
             raise InputError(
                 f"{self.endpoint.url} gave no reply ({outcome.missing}). "
                 "Check the server, and resume: no reply is lost."
+            )
+        if outcome.missing == TOO_LONG:
+            raise InputError(
+                f"{self.endpoint.url} finds an item too long for {self.endpoint.model}. "
+                "Give the server a longer context, and resume: no reply is lost."
             )
         if outcome.missing.startswith(CUT_OFF) and not outcome.text:
             raise InputError(

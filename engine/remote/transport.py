@@ -19,8 +19,9 @@ from .endpoint import Query as Query
 from .reply_cache import Reply
 
 NO_CONNECTION, NOT_A_COMPLETION = "no connection", "not a completion"
+TOO_LONG = "rejected as too long"
 
-_TOO_LONG = re.compile(r"context|too long")
+_ABOUT_LENGTH = re.compile(r"context|too long")
 _UNSAFE = re.compile(r"content.?(?:filter|policy)|invalid_prompt|flagged|moderation")
 # Not "exceeded your quota", which some servers say of a limit for each minute.
 _NO_CREDIT = re.compile(r"insufficient.(?:quota|credit|balance)|credit.balance|billing_hard_limit")
@@ -119,13 +120,13 @@ class Transport:
         if status in (400, 403, 422) and _UNSAFE.search(complaint):
             return NoReplyError("rejected as unsafe", retryable=False)
         if status in (400, 413, 422):
-            too_long = status == 413 or _TOO_LONG.search(complaint)
+            too_long = status == 413 or _ABOUT_LENGTH.search(complaint)
             if not (self._dialect.learn_size(complaint) or too_long):
                 self._dialect.learn_refusal(call, complaint)
             if self._has_changed(call):
                 return ChangedCallError()
             if too_long:
-                return NoReplyError("rejected as too long", retryable=False)
+                return NoReplyError(TOO_LONG, retryable=False)
         if status in (401, 403):  # the server's words may quote part of the key
             return InputError(
                 f"{url} refused the request (HTTP {status}). Check its key: OPENAI_API_KEY "

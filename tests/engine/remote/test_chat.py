@@ -104,7 +104,12 @@ def test_a_missing_marker_gets_no_second_chance_and_a_refusal_is_an_empty_answer
 
 
 @pytest.mark.parametrize(
-    ("said", "message"), [(Said(status=500), "resume"), (Said("<think>Hm", "length"), "max_tokens")]
+    ("said", "message"),
+    [
+        (Said(status=500), "resume"),
+        (Said("<think>Hm", "length"), "max_tokens"),
+        (Said(status=413), "longer context"),
+    ],
 )
 def test_a_fault_that_is_not_the_models_is_never_an_output(monkeypatch, said, message):
     monkeypatch.setattr(endpoint, "FIRST_WAIT", 0)
