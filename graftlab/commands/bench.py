@@ -86,8 +86,8 @@ def add_rewriter(parser: argparse.ArgumentParser, group: Any) -> None:
 def open_rewriter(arguments: argparse.Namespace) -> AbstractContextManager["Client | None"]:
     """Its flags are checked at once. Nothing is opened until the context is entered."""
     from graftlab.engine.remote.client import Client
+    from graftlab.engine.remote.endpoint import Endpoint
     from graftlab.engine.remote.reply_cache import CACHE_FILE
-    from graftlab.engine.remote.transport import Endpoint
 
     if arguments.endpoint and not arguments.rewriter:
         raise InputError("--endpoint needs --rewriter, the name of the model that it serves.")

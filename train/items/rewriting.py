@@ -14,7 +14,7 @@ from ...engine.canvas.styles_and_moves import MOVES, STYLES
 from ...engine.common.errors import InputError
 from ...engine.common.plurals import plural
 from ...engine.remote.client import Client
-from ...engine.remote.transport import Query
+from ...engine.remote.endpoint import Query
 from .cuts import CLOSING_MOVE, Candidate
 from .rewrite_check import find_fault, named_in, naming_prompt, tidy
 
