@@ -45,7 +45,7 @@ export function showPart(view, about) {
 }
 
 export const described = ({ name, description, example }) => [
-  h("p", { dir: "auto" }, h("strong", name), " ", description),
+  h("p", { dir: "auto" }, h("strong", name), description && `: ${description}`),
   example && h("p.hint", { dir: "auto" }, `Example: ${example}`),
 ];
 

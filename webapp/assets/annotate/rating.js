@@ -22,8 +22,9 @@ export function ratingScreen(page, site) {
   const draft = openDraft(pair, site.token(), site.root, { change: refresh, remote, moved });
   const entry = { ...draft, set: (field, value) => (withdraw(), draft.set(field, value)) };
   const view = pairView(pair, { questions: false });
+  const hasParts = pair.criteria.some(({ about }) => about !== "whole");
   const form = ratingForm(pair, entry, {
-    current: ({ about }) => showPart(view, about),
+    current: ({ about }) => hasParts && showPart(view, about),
     end() {
       saveButton.focus({ preventScroll: true });
       remarks.scrollIntoView({ block: "nearest" });
@@ -150,6 +151,7 @@ export function ratingScreen(page, site) {
       const receipt = RECEIPTS[reply.outcome];
       if (draft.isUnsent()) return await site.revisit(pair.key, `${receipt} Your later changes are not saved yet.`, "note");
       if (reply.outcome === "skipped") site.show(reply, receipt, "note", pair.key);
+      else if (reply.stage === "feedback") site.show(reply);
       else if (wish.afterword && reply.outcome === "saved") site.show(reply, `${receipt} ${wish.afterword}`, "note");
       else site.show(reply, receipt, "receipt");
     } catch (error) {
@@ -202,6 +204,7 @@ export function ratingScreen(page, site) {
     start() {
       measure();
       resizes.observe(reading);
+      if (!hasParts) showPart(view, "anchor");
       form.start();
     },
     close() {
