@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -15,14 +15,13 @@ from ...engine.common.errors import InputError
 from ...engine.common.plurals import plural
 from .. import votes
 from ..exports.table_files import write_rows
-from ..records import StudyRecords
 from ..rounds import History, history_of, latest_round
 from ..segmenting import segments_from_marks
 from ..storage.rows import count_rows
 from ..storage.schema import Output, Pair, Study, StudyItem, System
 from ..storage.store import Store, has_database
 from ..study.lifecycle import all_studies, find_study
-from ..study.loading import study_records
+from ..study.loading import records_in_parts
 from .outcomes import SINGLE, Outcome, outcomes
 from .preference_files import FIELDS, TOKEN_FIELDS, Completion, PreferencePair
 
@@ -128,11 +127,17 @@ def _models(session: Session, of_studies: Any) -> list[str]:
 def _unused(
     session: Session, study: Study, used: frozenset[str], judges: bool = False
 ) -> PreferenceSet:
-    records, left_out = study_records(session, study), Counter[str]()
-    stored = count_rows(session, Pair, Pair.study_id == study.id)
-    left_out["a practice pair or a check"] = stored - len(records.pairs) - records.dropped_pairs
-    found = outcomes(records, judges, settled=not study.closed_at)
-    pairs = list(_preferences(session, study, records, found, left_out))
+    left_out = Counter[str]()
+    exercises = select(StudyItem.id).where(
+        StudyItem.study_id == study.id, StudyItem.role != "study"
+    )
+    left_out["a practice pair or a check"] = count_rows(
+        session, Pair, col(Pair.item_id).in_(exercises)
+    )
+    found = _outcomes(session, study, judges, settled=not study.closed_at)
+    pairs = list(_preferences(session, study, found, left_out))
+    if _all_of_dev(study, (pair.split for pair in pairs)):
+        pairs = [replace(pair, split=None) for pair in pairs]
     fresh = [pair for pair in pairs if pair.hash not in used]
     return PreferenceSet(fresh, left_out + Counter({USED: len(pairs) - len(fresh)}))
 
@@ -141,40 +146,51 @@ def export_preferences(store: Store, name: str | None, folder: Path, judges: boo
     """Write the study's preferences into an export, if it has any. Returns how many."""
     with store.read() as session:
         study = find_study(session, name)
-        records, blind = study_records(session, study), not study.unblinded_at
-        pairs = _preferences(session, study, records, outcomes(records, judges), Counter(), blind)
+        blind = not study.unblinded_at
+
+        def read() -> Iterator[PreferencePair]:
+            return _preferences(session, study, _outcomes(session, study, judges), Counter(), blind)
+
+        pairs = read()
+        if _all_of_dev(study, (pair.split for pair in read())):
+            pairs = (replace(pair, split=None) for pair in pairs)
         if not (first := next(pairs, None)):
             return 0
         lines = (pair.to_json() for pair in chain([first], pairs))
         return write_rows(folder / FILE, FIELDS if blind else FIELDS + TOKEN_FIELDS, lines)
 
 
+def _all_of_dev(study: Study, splits: Iterable[str | None]) -> bool:
+    """DPO holds every dev pair out, which would leave nothing of such a study to train on."""
+    return study.purpose == "collect" and all(split == "dev" for split in splits)
+
+
+def _outcomes(
+    session: Session, study: Study, judges: bool, settled: bool = False
+) -> Iterator[tuple[Outcome, bool]]:
+    """Each with whether it is its item's only pair. A large study is read in parts."""
+    for records in records_in_parts(session, study):
+        pairs_of = Counter(pair.item for pair in records.pairs)
+        for found in outcomes(records, judges, settled):
+            yield found, pairs_of[found.pair.item] == 1
+
+
 def _preferences(
     session: Session,
     study: Study,
-    records: StudyRecords,
-    found: Iterable[Outcome],
+    found: Iterable[tuple[Outcome, bool]],
     left_out: Counter[str],
     blind: bool = False,
 ) -> Iterator[PreferencePair]:
-    """One at a time, since a study may have more than fit in memory. It adds to `left_out`.
+    """It counts the pairs that give none in `left_out`.
 
     With `blind`, only what raters saw is read: stored tokens and segments tell the system.
     """
-    decided = []
-    for one in found:
-        if one.outcome in votes.SIDES:
-            decided.append(one)
-        else:
-            left_out[one.outcome] += 1
-    splits = {
-        item: str(records.item_fields[item].get("split") or "").strip().lower() or None
-        for item in {one.pair.item for one in decided}
-    }
-    if study.purpose == "collect" and set(splits.values()) == {"dev"}:
-        splits = {}  # DPO holds every dev pair out, which would leave nothing to train on.
-    pairs_of, numbers = Counter(pair.item for pair in records.pairs), Counter[str]()
-    for pair, outcome, labelled_by, strength in decided:
+    numbers = Counter[str]()
+    for (pair, outcome, labelled_by, strength), alone in found:
+        if outcome not in votes.SIDES:
+            left_out[outcome] += 1
+            continue
         order = (pair.first, pair.second) if outcome == "first" else (pair.second, pair.first)
         outputs = [session.get_one(Output, output.id) for output in order]
         item = session.get_one(StudyItem, outputs[0].item_id)
@@ -186,8 +202,9 @@ def _preferences(
             left_out["an output that does not follow its canvas"] += 1
             continue
         numbers[item.key] += 1
-        key = item.key if pairs_of[item.key] == 1 else f"{item.key}#{numbers[item.key]}"
-        notes = tokenizer, labelled_by, study.name, splits.get(item.key), strength
+        key = item.key if alone else f"{item.key}#{numbers[item.key]}"
+        split = str((item.extra or {}).get("split") or "").strip().lower() or None
+        notes = tokenizer, labelled_by, study.name, split, strength
         yield PreferencePair(key, item.prompt, item.canvas, chosen, rejected, *notes)
 
 
