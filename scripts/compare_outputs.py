@@ -24,8 +24,8 @@ from graftlab.annotation.report_data import ALL_LEVELS
 from graftlab.engine.canvas.generation import Segment, visible_text
 from graftlab.engine.canvas.items import Item, read_items
 from graftlab.engine.canvas.notation import parse_canvas
+from graftlab.engine.common.datafiles import read_records
 from graftlab.engine.common.errors import InputError
-from graftlab.engine.common.textfiles import read_records
 from graftlab.engine.model.int8 import Int8Product, has_int8
 from graftlab.engine.scorers import Scorers
 

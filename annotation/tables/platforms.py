@@ -107,7 +107,7 @@ def _from_label_studio_tasks(tasks: Rows) -> Responses:
             row["task"] = task.get("id") or str(number)
             row["annotator"] = cell_text(by.get("email") if isinstance(by, dict) else by)
             row["lead_time"] = cell_text(annotation.get("lead_time"))
-            results = defaultdict(list)
+            results: dict[str, list[dict[str, Any]]] = defaultdict(list)
             for result in _objects(annotation.get("result")):
                 results[str(result.get("from_name"))] += _objects(result.get("value"))
             for question, values in results.items():

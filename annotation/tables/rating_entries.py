@@ -73,8 +73,13 @@ class EntryReader:
         entries = list(self._read(by_output))
         if by_output and not self.single:
             entries = self._paired(entries)
+        if dropped := [entry.row for entry in entries if entry.target.pair in self.targets.dropped]:
+            self.left_out["ratings of dropped pairs"] = dropped
+            entries = [entry for entry in entries if entry.target.pair not in self.targets.dropped]
         if unchosen := 0 if self.single else sum(entry.choice is None for entry in entries):
-            log.warning("Ratings with scores and no choice, which their totals decide: %d.", unchosen)
+            log.warning(
+                "Ratings with scores and no choice, which their totals decide: %d.", unchosen
+            )
         if self._zeroed:
             message = "Outputs with a score that the rubric's rules set to 0: %d, from row %d."
             log.warning(message, len(self._zeroed), self._zeroed[0])

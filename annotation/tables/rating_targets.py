@@ -36,7 +36,7 @@ class Targets:
         systems = systems_of(session, study)
         self.names = sorted(system.name for system in systems)
         self.item_of: dict[int, int] = {}
-        self._system_of: dict[int, int] = {}
+        self._system_of: dict[int, int | None] = {}
         self._systems = _index([(s.code, s.id) for s in systems])
         self._systems |= _index([(s.name, s.id) for s in systems])
         items = run(select(StudyItem.__table__).where(*ours)).all()
@@ -55,6 +55,7 @@ class Targets:
         pairs = select(col(Pair.id), col(Pair.item_id), col(Pair.first_id), col(Pair.second_id))
         found = (Target(*row) for row in run(pairs.join(StudyItem).where(*ours)))
         self.pairs = {(target.first, target.second): target for target in found}
+        self.dropped = set(run(pairs.filter_by(study_id=study.id, dropped=True)).scalars())
 
     def outputs(self, row: dict[str, str], side: str = "") -> _Ids | None:
         """Those that fit all that the row says of a side. None if its item is not the study's."""

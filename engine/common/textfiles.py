@@ -3,7 +3,6 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any
 
 from .errors import InputError
 
@@ -49,13 +48,6 @@ def decode_text(data: bytes, name: str | Path) -> tuple[str, str]:
 def with_newlines(text: str) -> str:
     """Windows' and the old Macintosh's line ends become plain newlines."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def read_records(path: Path) -> list[tuple[int, dict[str, Any]]]:
-    """As `datafiles.read_records`."""
-    from . import datafiles
-
-    return datafiles.read_records(path)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -44,7 +44,9 @@ def test_a_bad_output_file_says_where(tmp_path, records, message):
 
 def test_an_id_that_was_saved_as_a_decimal_finds_its_item(tmp_path):
     (tmp_path / "outputs").write_text("id,text\n7.0,seven\n1.0,version\n1,one\n")
-    answers = read_outputs(tmp_path / "outputs", [Item(n, "Why?", "{4}") for n in ("7", "1.0", "1")])
+    answers = read_outputs(
+        tmp_path / "outputs", [Item(n, "Why?", "{4}") for n in ("7", "1.0", "1")]
+    )
     assert [answers[key].text for key in ("7", "1.0", "1")] == ["seven", "version", "one"]
 
 
