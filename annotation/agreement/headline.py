@@ -18,12 +18,10 @@ def headline(rows: Sequence[Agreement]) -> str:
     if all(row.alpha is None for row in scores + winners):
         return f"{opening} is undefined: {(scores + winners or rows)[0].reason}."
     names = list(dict.fromkeys(row.dimension for row in scores))
-    topic = {("total",): "total scores", ("score",): "the scores"}.get(tuple(names))
-    topics = {topic or listed(names, 4): scores, "which output is better": winners}
+    topic = listed([{"total": "total scores", "score": "scores"}.get(n, n) for n in names], 4)
+    topics = {topic: scores, "which output is better": winners}
     parts = [_part(name, found) for name, found in topics.items() if found]
-    told = [(row.alpha, row.low) for row in scores + winners if row.low is not None]
-    lower = any(band(low) != band(alpha) for alpha, low in told if alpha is not None)
-    return f"{opening} is {', and '.join(parts)}{'; with more items it could prove lower' * lower}."
+    return f"{opening} is {', and '.join(parts)}{_doubt(scores + winners)}."
 
 
 def main_rows(rows: Sequence[Agreement]) -> list[Agreement]:
@@ -58,3 +56,14 @@ def _part(topic: str, rows: list[Agreement]) -> str:
     if len(told) < len(rows):
         figures += f"; {len(rows) - len(told):,} of {len(rows):,} figures have too few items"
     return f"{' to '.join(dict.fromkeys(map(band, ends)))} on {topic} ({figures})"
+
+
+def _doubt(rows: list[Agreement]) -> str:
+    """Which way the intervals reach into another band."""
+    ways = {
+        way
+        for row in rows
+        for way, bound in (("lower", row.low), ("higher", row.high))
+        if row.alpha is not None and bound is not None and band(bound) != band(row.alpha)
+    }
+    return f"; with more items it could prove {' or '.join(sorted(ways))}" if ways else ""

@@ -130,7 +130,8 @@ def _agreement_frame(rows: Sequence[Agreement], columns: list[str]) -> pd.DataFr
 
 
 def _rating_rows(records: StudyRecords, texts: Texts) -> Iterator[dict[str, Any]]:
-    judged, rows = set(), []
+    judged = set()
+    rows: list[tuple[dict[str, Any], ...]] = []
     for rating in (rating for rating in records.ratings if not rating.rater.excluded):
         pair, rater = rating.pair, rating.rater
         for place, output in enumerate(pair.outputs):
@@ -139,9 +140,10 @@ def _rating_rows(records: StudyRecords, texts: Texts) -> Iterator[dict[str, Any]
                 continue
             judged.add((rater.id, output.id))
             who = pair.item, pair.level, pair.move, output.system, rater.label, rater.kind
-            row = dict(zip(_RATINGS, (*who, None if by_judge else pair.id, output.id), strict=True))
+            ids = None if by_judge else pair.id, output.id
+            row: dict[str, Any] = dict(zip(_RATINGS, (*who, *ids), strict=True))
             rest = {} if by_judge or pair.single else _outcomes(rating, place)
-            rest |= {"seed": output.draw, "flagged": rating.flagged, "seconds": rating.seconds}
+            rest |= {"draw": output.draw, "flagged": rating.flagged, "seconds": rating.seconds}
             rest |= {"prompt": texts.prompts[pair.item], "text": texts.outputs[output.id]}
             rows.append((row, _scores(rating, place), rest, records.item_fields.get(pair.item, {})))
     # A name that is taken gets a prefix, so that none of a user's columns is lost or replaces ours.
@@ -155,7 +157,8 @@ def _rating_rows(records: StudyRecords, texts: Texts) -> Iterator[dict[str, Any]
 
 def _scores(rating: RatingRecord, place: int) -> dict[str, float]:
     """Dimensions are raw. The total is the report's, with any adjustment."""
-    sheet, scores = rating.pair.sheet, {}
+    sheet = rating.pair.sheet
+    scores: dict[str, float] = {}
     if sides := votes.scored_sides(rating):
         adjusted = votes.adjusted_scores(rating)[place]
         scores |= sheet.dimension_scores(sides[place])

@@ -97,7 +97,7 @@ def _side_by_side(ratings: Sequence[RatingRecord], system: str, texts: Texts) ->
     for of_pair in by_pair.values():
         pair = of_pair[0].pair
         order = 1 if pair.first.system == system else -1
-        tally = Counter(map(votes.vote, of_pair))
+        tally: Counter[str | None] = Counter(map(votes.vote, of_pair))
         won, lost = (tally[side] for side in votes.SIDES[::order])
         leads = [order * (both[0] - both[1]) for both in map(_totals, of_pair) if both]
         counts = won, lost, tally["tie"] + tally["both_bad"]

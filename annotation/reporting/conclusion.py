@@ -42,12 +42,12 @@ def conclude(
     ranked = [rank.system for rank in panel.ranking]
     if ranked and (left_out := [system for system in records.systems if system not in ranked]):
         sentences.append(f"No rating links {listed(left_out)} to the ranking.")
-    return [*sentences, _basis(records, panel, ratings)]
+    return [*sentences, _basis(records, panel, ratings), *_caveats(records, ratings)]
 
 
 def measure_names(records: StudyRecords) -> dict[str, str]:
     """The names of the rubric's dimensions, questions and aspects, by their keys."""
-    names = {}
+    names: dict[str, str] = {}
     for sheet in records.rubric.sheets:
         names |= sheet.dimensions | {c.key: c.name for c in sheet.questions + sheet.aspects}
     return names
@@ -140,8 +140,10 @@ def _measured(test: PairedTest, names: dict[str, str]) -> str:
     if test.kind in ("votes", "aspect"):
         pattern, said = ".1%", f"{topic}, {first} won {test.value:.1%} against {second}"
     elif test.kind in ("ranking", "question"):
-        what = "win chance" if test.kind == "ranking" else f"share of yes to {names[test.measure]}"
-        gap = f"{100 * size:.1f} percentage points {more}"
+        what = (
+            "win chance" if test.kind == "ranking" else f"share of yes to “{names[test.measure]}”"
+        )
+        gap = f"{100 * size:.1f} percentage points {'lower' if test.value < 0 else 'higher'}"
         pattern, said = "+.1%", f"The {what} is {gap} for {first} than for {second}"
     else:
         pattern, said = "+.2f", f"{topic}, {first} scored {size:.2f} points {more} than {second}"
@@ -186,3 +188,11 @@ def _basis(records: StudyRecords, panel: Panel, ratings: Sequence[RatingRecord])
     if out := sum(bool(r.screened_out) and r.excluded for r in records.raters if r.kind == kind):
         text += f", and leaves out {plural(out, 'rater')} who missed a pass mark"
     return text + "."
+
+
+def _caveats(records: StudyRecords, ratings: Sequence[RatingRecord]) -> Iterator[str]:
+    if all(rating.pair.sample != "random" for rating in ratings):
+        yield "These pairs were not chosen at random, so they do not stand for the study."
+    alike = (rater for rater in records.raters if rater.kind == ratings[0].rater.kind != "judge")
+    if any(r.excluded_after_unblinding or r.included_after_unblinding for r in alike):
+        yield "Who counts was changed after unblinding, so the report gives results both ways."

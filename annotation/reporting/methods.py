@@ -1,7 +1,7 @@
 """A paragraph for a paper's methods section. Every statement is one of the study's own facts."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
@@ -18,7 +18,7 @@ from ..storage.schema import Event
 from ..storage.store import Store
 from ..study.lifecycle import find_study
 from ..study.loading import study_records
-from .conclusion import raters_text
+from .conclusion import measure_names, raters_text
 from .report import build_report, rated_panels
 
 _ALL = 1000  # names in a list
@@ -89,19 +89,25 @@ def _design(records: StudyRecords) -> str:
 
 
 def _task(records: StudyRecords) -> Iterator[str]:
-    sheets = list({id(pair.sheet): pair.sheet for pair in records.pairs}.values())
-    if scored := [sheet for sheet in sheets if sheet.criteria]:
+    """What was really answered, which for a judge may be less than the rubric asks."""
+    ratings = [rating for rating in records.ratings if not rating.rater.excluded]
+
+    def sheets(answered: Callable[[RatingRecord], object]) -> list[Sheet]:
+        return list({id(r.pair.sheet): r.pair.sheet for r in ratings if answered(r)}.values())
+
+    if scored := sheets(votes.scored_sides):
         named = f" ({records.rubric.name})" if records.rubric.name else ""
         yield f"Outputs were scored by a rubric{named} {_dimensions(scored, records)}."
-    if adjusted := sorted({sheet.dimensions[sheet.adjusts] for sheet in scored if sheet.adjusts}):
+    clashing = sheets(lambda rating: rating.conflict and rating.pair.sheet.adjusts)
+    if adjusted := sorted({sheet.dimensions[sheet.adjusts] for sheet in clashing}):
         yield (
             f"Where a ConflictScore was given, it adjusted {listed(adjusted)}, with a weight of "
             f"{CONFLICT_BETA:g}."
         )
-    if questions := _names([q for sheet in sheets for q in sheet.questions]):
-        yield f"Yes/no questions covered {questions}."
-    if records.design != "single" and (aspects := _names([a for s in sheets for a in s.aspects])):
-        yield f"Preferences were also recorded by aspect: {aspects}."
+    if questions := [q for sheet in sheets(lambda r: any(r.answers)) for q in sheet.questions]:
+        yield f"Yes/no questions covered {_names(questions)}."
+    if aspects := [aspect for sheet in sheets(lambda r: r.aspects) for aspect in sheet.aspects]:
+        yield f"Preferences were also recorded by aspect: {_names(aspects)}."
 
 
 def _dimensions(sheets: list[Sheet], records: StudyRecords) -> str:
@@ -137,7 +143,8 @@ def _raters(records: StudyRecords, ratings: list[RatingRecord], imported: bool) 
     if unit == "pair":
         yield "For each pair, the rater chose the better output, a tie, or that both were bad."
     met = max(Counter((rating.rater.id, rating.pair.item) for rating in ratings).values())
-    yield f"No rater met an item more than {'once' if met == 1 else f'{met:,} times'}."
+    times = {1: "once", 2: "twice"}.get(met, f"{met:,} times")
+    yield f"No rater met an item more than {times}."
 
 
 def _judge(records: StudyRecords, ratings: list[RatingRecord]) -> Iterator[str]:
@@ -200,9 +207,10 @@ def _analysis(records: StudyRecords) -> Iterator[str]:
 
 def _agreement(records: StudyRecords) -> Iterator[str]:
     rows = [row for row in main_rows(study_agreement(records)) if row.alpha is not None]
-    figures = []
+    figures, names = [], measure_names(records)
     for row in rows:
-        what = f"the choice between {listed(row.systems)}" if row.systems else row.dimension
+        what = names.get(row.dimension, row.dimension)
+        what = f"the choice between {listed(row.systems)}" if row.systems else what
         what = " ".join(filter(None, ["the" * (what == "total"), row.level, what]))
         figures.append(f"{number(row.alpha)} for {what}")
     if figures:

@@ -26,6 +26,8 @@ _Values = dict[tuple[str, str], list[list[float]]]
 
 def from_pilot(records: StudyRecords, by_votes: bool = False) -> Assumptions:
     """The pilot's design, with what it measures: of its totals or, if `by_votes`, of its votes."""
+    if records.design == "single" and not records.rubric.keys("criteria"):
+        raise InputError("A plan needs votes or points, and this pilot asks for neither.")
     ratings = next(iter((people_panels(records) | judge_panels(records)).values()), [])
     scored = any(map(votes.scored_sides, ratings))
     by_votes = records.design != "single" and (by_votes or not scored)

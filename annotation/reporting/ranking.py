@@ -40,9 +40,10 @@ def rank_by_votes(model: BradleyTerry | None, systems: Sequence[str]) -> list[Ra
     if model is None:
         return []
     rows = zip(model.shares, model.intervals(), model.items, model.strengths, strict=True)
+    places = model.ranked.tolist()
     return _best_first(
         Rank(float(share), low, high, int(items), systems[place], float(strength), _reason(low))
-        for place, (share, (low, high), items, strength) in zip(model.ranked, rows, strict=True)
+        for place, (share, (low, high), items, strength) in zip(places, rows, strict=True)
     )
 
 

@@ -1,13 +1,13 @@
 """A report as text to read or publish: its conclusion, its summary, then the full tables."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import groupby
 
 from ...engine.common.plurals import plural
 from ..checks.check_tables import check_sections
 from ..formats import Format, Prose, Section, format_sections, listed, number, to_json
-from ..report_data import ALL_LEVELS, OVERALL, Difference, Panel, Report, Score
+from ..report_data import ALL_LEVELS, OVERALL, Checks, Difference, Panel, Report, Score
 from .summary_tables import percent, points, shown_pairs, summary_sections
 
 _LEVELS = (
@@ -48,8 +48,9 @@ def detail_sections(report: Report) -> list[Section]:
         ]
     sections += [systems_section(report.descriptions), _missing(report)]
     if report.checks:
-        differences, _ = shown_pairs(report, report.checks.differences)
-        sections += check_sections(replace(report.checks, differences=differences))
+        differences, left_out = shown_pairs(report, report.checks.differences)
+        note = f"{report.checks.note} {left_out}"
+        sections += check_sections(Checks(report.checks.means, differences, note))
     return sections
 
 

@@ -161,6 +161,7 @@ def test_late_exclusions_are_shown_both_ways_and_judges_apart():
         "judge rater-4": 0,
     }
     assert report.excluded_raters == ["rater-2", "rater-3"]
+    assert "changed after unblinding" in report.conclusion[-1]
 
 
 def test_a_preference_study_has_win_rates_and_no_scores():
