@@ -15,7 +15,6 @@ from .completion import CUT_OFF, read_completion
 from .credentials import KEYS, is_openai, key_for
 from .dialect import Call, Dialect
 from .endpoint import Endpoint
-from .endpoint import Query as Query
 from .reply_cache import Reply
 
 NO_CONNECTION, NOT_A_COMPLETION = "no connection", "not a completion"
