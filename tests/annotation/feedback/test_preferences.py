@@ -112,7 +112,7 @@ def test_who_decides_a_pair(store, changes, labelled_by, follows_the_first):
 
 
 def test_a_study_of_single_outputs_says_why_it_gives_none(store, chance, tmp_path):
-    design = {"purpose": "collect", "design": "single", "rubric": read_rubric("likert")}
+    design = {"purpose": "collect", "design": "single"}
     rate(store, *make_study(store, "s", items("a"), raters=1, **design), chance)
     lifecycle.set_closed(store, "s", True)
     assert "one output at a time" in usable(store)["advice"]
