@@ -29,7 +29,6 @@ _MEDIA_TYPES = {
     ".css": "text/css",
     ".svg": "image/svg+xml",
     ".csv": "text/csv",
-    ".toml": "application/toml",
 }
 _PAGE_HEADERS = {
     # A Space's page on the Hub shows the app in a frame.

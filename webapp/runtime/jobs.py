@@ -28,7 +28,7 @@ class GenerationJobs:
     def __init__(self, store: Store, host: EngineHost | None) -> None:
         self.store, self._host = store, host
         self._states: dict[str, dict[str, Any]] = {}
-        self._queue: SimpleQueue[str] = SimpleQueue()
+        self._queue: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
         if host:
             threading.Thread(target=self._work, name="generate-studies", daemon=True).start()
 
@@ -52,12 +52,16 @@ class GenerationJobs:
 
     def start(self, study: str) -> None:
         self.host.start()
-        self._states[study] = {"running": True}
-        self._queue.put(study)
+        # Each job has its own, so that the end of an earlier one does not hide a later one.
+        self._states[study] = state = {"running": True}
+        self._queue.put((study, state))
+
+    def states(self) -> dict[str, dict[str, Any]]:
+        return {study: self.state(study) for study in list(self._states)}
 
     def state(self, study: str) -> dict[str, Any]:
         """Whether the study's job is running and how the model is doing, or why it stopped."""
-        state = self._states.get(study, {"running": False})
+        state = dict(self._states.get(study, {"running": False}))
         return {**state, "model": self.host.status()["state"]} if state["running"] else state
 
     def open_system(self, spec: SystemSpec) -> OpenedSystem:
@@ -88,8 +92,7 @@ class GenerationJobs:
         if sys.platform == "linux":  # Only there does this slow one thread, not the process.
             os.nice(10)  # Raters who are saving come first.
         while True:
-            study, problem = self._queue.get(), None
-            self._states[study] = {"running": True}
+            (study, state), problem = self._queue.get(), None
             try:
                 self._generate(study)
             except (InputError, OSError) as error:
@@ -98,4 +101,4 @@ class GenerationJobs:
             except Exception:
                 problem = "The model failed. The server's log has the cause."
                 log.exception("%s: generation failed.", study)
-            self._states[study] = {"running": False, "error": problem}
+            state.update(running=False, error=problem)

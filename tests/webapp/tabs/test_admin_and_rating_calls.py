@@ -1,17 +1,20 @@
 """The JSON calls, as any client meets them."""
 
 import base64
+import shlex
+import threading
 
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
-from studying import FakeHost, make_study, wait_until
+from studying import FakeHost, FakeSystem, make_study, wait_until
 
 from graftlab import InputError
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.saved_items import save_item
+from graftlab.cli import build_parser
 from graftlab.engine.canvas.items import Item
 from graftlab.webapp.routing.rates import Rates
 from graftlab.webapp.routing.secret import admin_secret
@@ -33,9 +36,12 @@ def caller(store, host, /, address="127.0.0.1", **sent):
     app = FastAPI(routes=[*annotate_routes(jobs, rates), admin_route(jobs, rates, None)])
     client = TestClient(app, "http://127.0.0.1", headers=sent, client=(address, 1))
 
-    def call(path, token=None, **fields):
+    def call(path, token=None, file=None, **fields):
         bearer = admin_secret(store.home)[0] if token is None else token
         headers = {"Authorization": f"Bearer {bearer}"}
+        if file is not None:
+            headers["Content-Type"] = "application/octet-stream"
+            return client.post(f"/api/{path}", content=file, params=fields, headers=headers)
         return client.post(f"/api/{path}", json=fields, headers=headers)
 
     return call
@@ -53,12 +59,18 @@ def test_no_admin_call_works_without_the_secret(store):
         "delete",
         "roster",
         "erase",
+        "item",
+        "download-backup",
+        "restore",
+        "train",
         "no-such",
     ):
         for wrong in ("", token, admin_secret(store.home)[0][:-1]):
             assert call(f"admin/{action}", wrong, name="trial").status_code == 403
     assert call("admin/overview", name="trial").status_code == 200
-    assert "still blind" in call("admin/results", name="trial").json()["error"]
+    for action in ("results", "case-list", "methods"):
+        assert "still blind" in call(f"admin/{action}", name="trial").json()["error"]
+    assert call("admin/export", name="trial", format="csv", release=True).status_code == 400
     assert (store.home / "admin-secret").stat().st_mode & 0o077 == 0
 
 
@@ -70,6 +82,59 @@ def test_a_study_is_closed_reopened_and_deleted(store):
         assert call("admin/status", name="trial").json()["state"] == state
     assert call("admin/delete", name="trial").json() is None
     assert call("admin/home").json()["studies"] == []
+
+
+@pytest.mark.parametrize("halt", [("stop", {}), ("close", {"closed": True})])
+def test_generation_stops_and_resumes(store, halt):
+    began, may_end = threading.Event(), threading.Event()
+
+    class SlowSystem(FakeSystem):
+        def generate(self, requests):
+            began.set()
+            may_end.wait()
+            return super().generate(requests)
+
+    host = FakeHost()
+    host.system = lambda name, adapter, **settings: SlowSystem(name, adapter=adapter, **settings)
+    call = caller(store, host)
+
+    def status():
+        return call("admin/status", name="new").json()
+
+    call("admin/create", form={**FORM, "items": "built-in", "limit": 4})
+    assert began.wait(60) and "stop" in status()["steps"]
+    assert "Stop that" in call("admin/rename", name="new", new_name="other").json()["error"]
+    call(f"admin/{halt[0]}", name="new", **halt[1])
+    may_end.set()
+    wait_until(lambda: not status()["job"]["running"])
+    assert status()["generated"] == 1
+    call("admin/close", name="new", closed=False)
+    assert status()["next"]["step"] == "resume"
+    call("admin/resume", name="new")
+    wait_until(lambda: status()["generated"] == 4)
+
+
+def test_a_server_that_cannot_train_gives_the_command(store):
+    make_study(store, "my taste", limit=1, purpose="collect")
+    call = caller(store, None)
+    [command] = call("admin/status", name="my taste").json()["training"]["commands"]
+    arguments = build_parser().parse_args(shlex.split(command)[1:])
+    assert (arguments.study, arguments.home) == ("my taste", store.home.resolve())
+    assert "rating only" in call("admin/train", name="my taste").json()["error"]
+
+
+def test_a_restore_can_be_undone_and_a_wrong_file_changes_nothing(store):
+    make_study(store, "old", limit=1)
+    call = caller(store, None)
+    backup = call("admin/download-backup").content
+    make_study(store, "new", limit=1)
+    refusal = call("admin/restore", file=b"id,text", file_name="notes.csv").json()["error"]
+    assert refusal.startswith("notes.csv cannot be opened")
+    assert call("admin/restore", file=backup, file_name="copy.db").json() == ["old"]
+    [kept] = call("admin/backups").json()
+    assert kept["reason"] == "Before restore"
+    assert call("admin/download-backup", kept="../graftlab.db").status_code == 400
+    assert call("admin/restore-kept", kept=kept["name"]).json() == ["old", "new"]
 
 
 @pytest.mark.parametrize(

@@ -1,44 +1,91 @@
-from playwright.sync_api import expect
-from preferring import fake_round
-from studying import rows_of, serving
+"""Rounds in the Admin tab: from ratings to a round to its blind study."""
 
-from graftlab.annotation.storage.schema import System
+import shutil
+
+from admin_page import unlocked
+from app_client import running, serve_command
+from playwright.sync_api import expect
+from preferring import CANVAS, choose, fake_round
+from studying import rows_of, serving, write_lines
+
+from graftlab.annotation.rounds import list_rounds
+from graftlab.annotation.storage.schema import Study, System
 from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.starter_items import starter_items
 
-expect.set_options(timeout=60_000)
 
-
-def test_the_rounds_view_plots_rounds_and_makes_their_study(browser, tmp_path):
-    with serving(tmp_path) as server, browser.new_context() as context:
-        page, faults = context.new_page(), []
-        page.set_default_timeout(60_000)
-        page.on("pageerror", lambda error: faults.append(error))
-
-        def click(name):
-            expect(page.locator("#admin")).not_to_have_attribute("aria-busy", "true")
-            page.get_by_role("button", name=name, exact=True).click()
-
-        page.goto(server.url)
-        page.get_by_role("tab", name="Admin").click()
-        page.get_by_label("Admin secret").fill(server.secret)
-        click("Unlock")
-        click("Rounds")
-        expect(page.get_by_text("There are no rounds yet.")).to_be_visible()
+def test_the_rounds_view_plots_rounds_and_previews_their_study(browser, tmp_path):
+    with serving(tmp_path) as server, unlocked(browser, server.url, server.secret) as admin:
+        admin.sees("Nothing is stored until")
+        admin.click("Rounds")
+        admin.sees("There are no rounds yet.")
         fake_round(tmp_path, 1, prompts=[starter_items("evaluate")[0].prompt])
         fake_round(tmp_path, 2, "round-1")
         fake_round(tmp_path, 3, model="another")
-        click("Refresh")
         for plot in ("Loss", "Reward margin"):
-            expect(page.get_by_role("img", name=plot).locator("polyline")).to_have_count(3)
-        row = page.get_by_role("row").filter(has_text="round-2")
-        expect(row).to_contain_text("<b>people</b>75% (50% to 90%) of 4 pairs")
-        page.get_by_role("row").filter(has_text="round-3").get_by_role("button").click()
-        expect(page.get_by_text("That round was trained on another")).to_be_visible()
-        click("Study against round-1")
-        expect(page.get_by_role("heading", name="round-2 against round-1")).to_be_visible()
-        expect(page.get_by_text("they trained one of the study's adapters: 1")).to_be_visible()
-        assert faults == []
+            expect(admin.root.get_by_role("img", name=plot).locator("polyline")).to_have_count(3)
+        rows = admin.root.get_by_role("row")
+        expect(rows.filter(has_text="round-2")).to_contain_text(
+            "<b>people</b>75% (50% to 90%) of 4 pairs"
+        )
+        rows.filter(has_text="round-3").get_by_role("button").click()
+        admin.sees("That round was trained on another")
+        admin.click("Rounds", "Study against round-1")
+        admin.sees("Preview of round-2 against round-1")
+        admin.sees("they trained one of the study's adapters: 1")
     with Store(tmp_path) as store:
-        adapters = {s.name: s.recipe["options"]["adapter"] for s in rows_of(store, System)}
-    assert adapters == {n: str(tmp_path.resolve() / "rounds" / n) for n in ("round-1", "round-2")}
+        assert rows_of(store, Study) == []
+
+
+def test_ratings_train_a_round_whose_blind_study_is_the_next_step(
+    browser, tmp_path, tiny_model, tiny_adapter
+):
+    home = tmp_path / "home"
+    shutil.copytree(tiny_adapter, home / "adapters" / "mine")
+    items = [{"prompt": f"Why {number}?", "canvas": CANVAS} for number in range(4)]
+    with running(serve_command(home, "--model", tiny_model)) as served:
+        url, secret = f"http://127.0.0.1:{served[1].port}", (home / "admin-secret").read_text()
+        with unlocked(browser, url, secret) as admin, Store(home) as store:
+            admin.field("Name").fill("taste")
+            admin.field("Purpose").select_option("collect")
+            admin.root.get_by_role("combobox", name="Items", exact=True).select_option("file")
+            admin.field("Item file").set_input_files(write_lines(tmp_path / "items.jsonl", items))
+            admin.field("Raters give").select_option("preference")
+            admin.field("Raters for each pair").fill("1")
+            admin.click("Preview", "Create study", "Invite raters")
+            admin.field("How many raters").fill("1")
+            admin.click("Invite")
+            token = admin.field("Link for rater-1").input_value().split("#")[1]
+            admin.click("Overview")
+            admin.sees("4 of 4")
+            usable = admin.root.locator(".meter", has_text="Usable preferences").locator("strong")
+            expect(usable).to_have_text("0")
+            choose(store, token, lambda pair: "A")
+            expect(usable).to_have_text("4")
+
+            admin.unfold("Training settings")
+            admin.field("Most steps").fill("2")
+            admin.field("Prompts for the check").fill("0")
+            admin.confirm("Train a round", "unlikely to learn")
+            admin.confirm("Stop training")
+            admin.sees("Training was stopped")
+            assert list_rounds(home) == []
+            admin.confirm("Train a round")
+            expect(admin.root.get_by_text("round-1 is trained")).to_be_visible(timeout=300_000)
+            expect(admin.root.get_by_role("img", name="Loss").locator("polyline")).to_have_count(1)
+            expect(usable).to_have_text("0")
+
+            admin.sees("60 items and 180 ratings")
+            admin.click("Preview its blind study")
+            admin.sees("Cost in pay")
+            admin.field("How many items").fill("1")
+            admin.click("Preview", "Create study")
+            admin.sees("1 of 1")
+            study = rows_of(store, Study)[-1]
+            assert (study.kind, study.purpose) == ("preference", "evaluate")
+            used = [s.provenance for s in rows_of(store, System) if s.study_id == study.id]
+            [round_] = list_rounds(home)
+            assert {one["adapter_hash"] for one in used} == {
+                round_.adapter.hash,
+                round_.parent["hash"],
+            }

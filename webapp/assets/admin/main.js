@@ -1,89 +1,76 @@
-// The Admin tab: unlocking, choosing a study, and the calls that its parts share.
-import { call } from "../shared/calls.js";
-import { bodyWithNotice, button, fill, h, oneFieldForm } from "../shared/dom.js";
+// The Admin tab: its lock, and the way from one view to another.
+import { bodyWithNotice, button, fill, findAll, h, oneFieldForm } from "../shared/dom.js";
 import { memory } from "../shared/memory.js";
-import { newStudyForm } from "./create.js";
-import { roundsPage } from "./rounds.js";
-import { studyPage } from "./study.js";
+import { backupsView } from "./backups.js";
+import { controls } from "./controls.js";
+import { newStudyView } from "./create.js";
+import { forgetLinks } from "./links.js";
+import { live } from "./live.js";
+import { roundsView } from "./rounds.js";
+import { studiesView } from "./studies.js";
+import { studyView } from "./study.js";
 
-const STORAGE_POLL_MS = 15_000;
+const POLL_MS = 3000;
+const VIEWS = {
+  studies: ["Studies", studiesView],
+  create: ["New study", newStudyView],
+  rounds: ["Rounds", roundsView],
+  backups: ["Backup and import", backupsView],
+};
 
 export function mount(root) {
   const { body, say } = bodyWithNotice(root);
-  const storage = h("p", { role: "note" });
-  const [kept, chosen] = [memory("admin"), memory("admin-study", "sessionStorage")];
+  const [kept, place] = [memory("admin"), memory("admin-place", "sessionStorage")];
+  // Only Unlock stores the secret, so no other tab can undo Lock.
   let secret = kept.get();
+  const views = new Map(); // Each is built once, so that what was typed in it is still there.
+  const stage = h("div.stack");
 
   const admin = {
-    ask: (action, fields, options) => call(`admin/${action}`, secret, fields, options),
-    say,
-    // Wraps a handler: it cannot run twice at once, and its failure is shown.
-    act(work) {
-      let running = false;
-      return async (...given) => {
-        if (running || given[0]?.detail > 1) return;
-        running = root.ariaBusy = true;
-        admin.say("");
-        try {
-          await work(...given);
-        } catch (error) {
-          if (error.denied) lock();
-          admin.say(error.message);
-        }
-        running = root.ariaBusy = body.inert = false;
-      };
+    ...controls(root, { secret: () => secret ?? "", say, onDenied: (error) => secret && (lock(), say(error.message)) }),
+    // `view` is one of VIEWS or "study". `wish` goes to the view's `show`.
+    go(view, wish = {}) {
+      if (!secret) return;
+      const key = view === "study" ? `study ${wish.name}` : view;
+      if (!views.has(key)) views.set(key, view === "study" ? studyView(admin, wish.name) : VIEWS[view][1](admin));
+      const { element, show } = views.get(key);
+      if (stage.firstChild !== element) fill(stage, element);
+      show?.(wish);
+      place.set([view, view === "study" ? { name: wish.name, part: wish.part } : {}]);
+      for (const own of links) own.link.ariaCurrent = own.view === (view === "study" ? "studies" : view) ? "page" : null;
+      if (root.getBoundingClientRect().top < 0) root.scrollIntoView();
     },
-    button: (selector, label, work) => button(selector, label, admin.act(work)),
-    // A study's name, "" for the form that makes one, or null for the newest.
-    async open(name) {
-      body.inert = true; // A change made on the old page would be missing from the new one.
-      const home = await admin.ask("home");
-      kept.set(secret);
-      await showStorage();
-      if (name !== "" && !home.studies.includes(name)) name = home.studies.at(-1) ?? "";
-      chosen.set(name);
-      fill(
-        body,
-        toolbar(home.studies, name),
-        storage,
-        name ? await studyPage(admin, name) : newStudyForm(admin, home),
-      );
-    },
-    async openRounds() {
-      const [home, rounds] = await Promise.all([admin.ask("home"), admin.ask("rounds")]);
-      fill(body, toolbar(home.studies, null), storage, roundsPage(admin, home, rounds));
-    },
+    // For a view whose study is gone, or whose form has done its job.
+    discard: (view, name) => views.delete(name ? `${view} ${name}` : view),
   };
 
-  async function showStorage() {
-    const { safe, text } = (await admin.ask("storage")) ?? { safe: true, text: "" };
-    [storage.className, storage.textContent] = [safe ? "hint" : "warning", text];
-  }
-  setInterval(() => storage.offsetParent && showStorage().catch(() => {}), STORAGE_POLL_MS);
+  const links = Object.entries(VIEWS).map(([view, [label]]) => ({ view, link: admin.button(".quiet", label, () => admin.go(view)) }));
+  const storage = live(
+    () => admin.read("storage"),
+    (found) => found && h(found.safe ? "p.hint" : "p.warning", { role: "note" }, found.text),
+    () => Math.floor(Date.now() / 15_000),
+  );
+  storage.classList.add("silent");
 
-  // `name` is "" on the form for a new study, and null on the Rounds view.
-  function toolbar(studies, name) {
-    const options = studies.map((study) => new Option(study, study, false, study === name));
-    const onchange = admin.act((event) => admin.open(event.target.value));
-    const backUp = async () => {
-      admin.say(`Backed up to ${await admin.ask("backup")}`, "plain");
-      await showStorage();
-    };
-    return h(
-      "header.bar",
-      studies.length > 0 && h("select", { ariaLabel: "Study", onchange }, !name && new Option("Choose a study", ""), options),
-      name !== "" && admin.button("", "New study", () => admin.open("")),
-      name !== null && admin.button("", "Rounds", admin.openRounds),
-      h("span.who"),
-      admin.button(".quiet", "Refresh", () => (name === null ? admin.openRounds() : admin.open(name))),
-      admin.button(".quiet", "Back up", backUp),
-      button(".quiet", "Lock", lock),
-    );
-  }
+  const enter = admin.act(async () => {
+    const bar = h("nav.bar.views", { ariaLabel: "Admin" }, links.map(({ link }) => link), h("span.who"), button(".quiet", "Lock", lock));
+    fill(body, bar, storage, stage);
+    if (place.get()) return admin.go(...place.get());
+    admin.go("studies");
+    if (!(await admin.read("home")).studies.length) admin.go("create");
+  });
 
-  function lock() {
-    kept.clear();
-    const unlock = admin.act((typed) => ((secret = typed), admin.open(chosen.get())));
+  function showLock() {
+    secret = null;
+    views.clear();
+    forgetLinks();
+    fill(stage);
+    findAll(root, "dialog").forEach((dialog) => dialog.close());
+    const unlock = admin.act(async (typed) => {
+      await controls(root, { secret: () => typed, say, onDenied() {} }).read("home");
+      kept.set((secret = typed));
+      await enter();
+    });
     const where = [
       "It is shown in the terminal that runs the server, and kept in the file ",
       h("code", "admin-secret"),
@@ -92,12 +79,20 @@ export function mount(root) {
       " sets it.",
     ];
     const form = oneFieldForm("Admin secret", { type: "password", autocomplete: "off" }, "Unlock", unlock);
-    fill(
-      body,
-      h("section.card.narrow.stack", h("h2", "This tab needs the server's secret"), h("p", where), form),
-    );
+    fill(body, h("section.card.narrow.stack", h("h2", "This tab needs the server's secret"), h("p", where), form));
   }
 
-  if (secret) admin.act(() => admin.open(chosen.get()))();
-  else lock();
+  function lock() {
+    kept.clear();
+    showLock();
+  }
+
+  const poll = () => !document.hidden && root.offsetParent && admin.refresh(true);
+  setInterval(poll, POLL_MS);
+  document.addEventListener("visibilitychange", poll);
+  root.addEventListener("toggle", poll, true);
+  kept.watch(() => kept.get() || showLock());
+  root.querySelector(".notice").onclick = () => say("");
+  if (secret) enter();
+  else showLock();
 }

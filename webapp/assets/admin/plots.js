@@ -10,9 +10,20 @@ export function inPercent({ value, low, high }) {
   return { value: scaled(value), low: scaled(low), high: scaled(high) };
 }
 
-export function plots(report, panel) {
-  const colourOf = (system) => colourAt(report.systems.indexOf(system));
-  const groupOf = ({ level, dimension }) => (dimension === "Overall" ? `Overall (${level})` : level);
+const coloursOf = (report) => (system) => colourAt(report.systems.indexOf(system));
+
+// A user's rubric has a scale of its own.
+const ticksFor = (rows) => roundTicks(rows.map(({ value, high }) => high ?? value), 1);
+
+export function rankingPlot(report, panel) {
+  const rows = panel.ranking.map((rank, index) => ({ ...rank, label: `${index + 1}. ${rank.system}`, colour: coloursOf(report)(rank.system) }));
+  if (panel.ranked_by === "total") return dotPlot("Ranking", rows, "", { ticks: ticksFor(rows) });
+  return dotPlot("Ranking", rows.map((row) => ({ ...row, ...inPercent(row) })), "%", { marks: [50], digits: 0 });
+}
+
+export function scorePlots(report, panel) {
+  const colourOf = coloursOf(report);
+  const groupOf = ({ level, dimension }) => (dimension === "Overall" ? `Overall (${level})` : (level ?? ""));
   const totals = panel.scores
     .filter(({ dimension }) => ["total", "Overall"].includes(dimension))
     .map((score) => ({
@@ -28,11 +39,10 @@ export function plots(report, panel) {
     colour: colourOf(rate.first),
     ...inPercent(rate),
   }));
-  return h(
-    "div.plots",
-    dotPlot(`Total score (${panel.name})`, totals, ""),
-    dotPlot(`Win rate of the first system (${panel.name})`, wins, "%"),
-  );
+  return [
+    dotPlot(`Total score (${panel.name})`, totals, "", { ticks: ticksFor(totals) }),
+    dotPlot(`Win rate of the first system (${panel.name})`, wins, "%", { marks: [50] }),
+  ];
 }
 
 // One step's batch is noisy, so after the first step a point is the mean of a run of steps.

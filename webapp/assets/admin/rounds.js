@@ -2,45 +2,53 @@
 import { h } from "../shared/dom.js";
 import { percent, plural } from "../shared/format.js";
 import { colourAt, dotPlot, swatch } from "../shared/plots.js";
-import { createStudy } from "./create.js";
+import { live } from "./live.js";
 import { curves, inPercent } from "./plots.js";
-import { section, table } from "./tables.js";
+import { testRound } from "./steps.js";
+import { jobView } from "./training.js";
+import { badge, hint, section, table } from "./widgets.js";
 
-export function roundsPage(admin, home, found) {
+export function roundsView(admin) {
+  const load = () => Promise.all([admin.read("home"), admin.readSlow("rounds")]);
+  const running = (job) => ["running", "stopping"].includes(job?.state) && section(`Training on ${job.study}`, jobView(admin, job));
+  const job = live(() => admin.read("training"), running, Date.now);
+  job.classList.add("silent");
+  return { element: h("div.stack", job, live(load, ([home, rounds]) => draw(admin, home, rounds))) };
+}
+
+// What the check after training found, with some of the answers that it rests on.
+function check({ name, parent, verdict, samples }) {
+  const answer = (who, text) => h("div", h("h4", who), h("p.text", text));
+  const sample = (one) => [h("strong", one.prompt), h("div.samples", answer(parent, one.parent), answer(name, one.trained))];
+  return section(
+    `Did ${name} learn?`,
+    verdict.map((line) => h(line.startsWith("Warning") ? "p.warning" : "p", line)),
+    samples.length > 0 && h("details", h("summary", "Answers side by side"), h("div.stack", samples.map(sample))),
+  );
+}
+
+function draw(admin, home, found) {
   const rounds = found.map((round) => ({
     ...round,
     colour: colourAt(round.number - 1),
     parent: round.parent === "none" ? "vanilla" : round.parent,
   }));
-  const next = h(
-    "p.hint",
-    "To train a round, make a study that collects preferences, close it once it is rated, and run ",
-    h("code", "graftlab train dpo"),
-    ".",
-  );
+  const next = hint("To train a round, make a study that collects preferences. Its overview has the button once some are in.");
   if (!rounds.length) return section("Rounds", h("p", "There are no rounds yet."), next);
-
-  function newStudy(round) {
-    const stem = `${round.name} against ${round.parent}`.slice(0, 70).trim();
-    let name = stem;
-    for (let count = 2; home.studies.includes(name); count++) name = `${stem} (${count})`;
-    const design = { kind: "preference", purpose: "evaluate", raters_per_pair: 3, items: "built-in" };
-    return createStudy(admin, { name, round: round.number, ...design });
-  }
 
   function row(round) {
     const held = round.held_out;
     const bounds = held && held.low !== null ? ` (${percent(held.low)} to ${percent(held.high)})` : "";
     const link = ({ name, state }) =>
-      h("div", admin.button(".link", name, () => admin.open(name)), h(`span.badge.${state}`, state));
+      h("div", admin.button(".link", name, () => admin.go("study", { name })), badge(state));
     return [
       [swatch(round.colour), round.name],
       round.parent,
       round.pairs,
-      round.labels.map((label) => h("div.labels", label)),
+      round.labels.map((label) => h("div", label)),
       held ? `${percent(held.value)}${bounds} of ${plural(held.pairs, "pair")}` : "–",
       round.studies.map(link),
-      home.default_systems && admin.button(".link", `Study against ${round.parent}`, () => newStudy(round)),
+      h("div.actions", home.default_systems && admin.button(".link", `Study against ${round.parent}`, () => testRound(admin, round))),
     ];
   }
 
@@ -55,9 +63,10 @@ export function roundsPage(admin, home, found) {
       })),
     ),
   );
-  const header = ["Round", "Parent", "Pairs", "Labels", "Held-out accuracy", "Blind studies", "Action"];
+  const header = ["Round", "Parent", "Pairs", "Labels", "Held-out accuracy", "Blind studies", "Actions"];
   return [
-    section("Rounds", table(header, rounds.map(row)), next),
+    section("Rounds", table(header, rounds.map(row), ".cards"), next),
+    rounds.filter(({ verdict }) => verdict.length > 0).map(check).reverse(),
     section(
       "Training",
       h("div.plots", curves("Loss", lines("losses")), curves("Reward margin", lines("margins"))),
@@ -65,7 +74,7 @@ export function roundsPage(admin, home, found) {
     ),
     section(
       "Against the parent",
-      dotPlot("Blind win rate, with its 95% interval", wins, "%"),
+      dotPlot("Blind win rate, with its 95% interval", wins, "%", { marks: [50] }),
       h("p.hint", "A tie counts half. A study's result shows here once it is unblinded."),
     ),
   ];

@@ -1,186 +1,91 @@
-// One study in the Admin tab: progress, raters, disputes, closing and results.
+// One study: its name and next step, above one of its parts.
 import { fill, h } from "../shared/dom.js";
-import { percent, plural, points } from "../shared/format.js";
-import { crowdSection } from "./crowd.js";
-import { plots } from "./plots.js";
-import { ratersSection } from "./raters.js";
-import { folded, section, table, tableSection, tablesFrom } from "./tables.js";
+import { plural } from "../shared/format.js";
+import { agreementPart } from "./agreement.js";
+import { dataPart } from "./data.js";
+import { itemsPart } from "./items.js";
+import { keepingPlace, live } from "./live.js";
+import { overviewPart } from "./overview.js";
+import { ratersPart } from "./raters.js";
+import { resultsPart } from "./results.js";
+import { stepButton } from "./steps.js";
+import { badge } from "./widgets.js";
 
-const POLL_MS = 3000;
+const PARTS = {
+  overview: ["Overview", overviewPart],
+  raters: ["Raters", ratersPart],
+  items: ["Items", itemsPart],
+  agreement: ["Agreement", agreementPart],
+  results: ["Results", resultsPart],
+  data: ["Data", dataPart],
+};
 
-export async function studyPage(admin, name) {
-  const ask = (action, fields, options) => admin.ask(action, { name, ...fields }, options);
-  const [progress, rest] = [h("section.card.stack"), h("div.stack")];
-  let status, crowd;
+export function studyView(admin, name) {
+  const watchers = [];
+  const watch = (watcher) => (watchers.push(watcher), watcher());
+  const study = {
+    name,
+    status: null,
+    ask: (action, fields) => admin.ask(action, { name, ...fields }),
+    open: (part) => admin.go("study", { name, part }),
+    region: (action, draw) => live(() => admin.readSlow(action, { name }), draw),
+    // A region drawn from the values that `pick` takes of the status.
+    statusRegion(pick, draw) {
+      const element = h("div.stack");
+      let drawn;
+      watch(() => {
+        const values = pick(study.status);
+        if (JSON.stringify(values) !== drawn) keepingPlace(element, () => fill(element, draw(values)));
+        drawn = JSON.stringify(values);
+      });
+      return element;
+    },
+    // The element, which may hold a form, is shown for as long as the status passes the test.
+    shownIf(test, element) {
+      watch(() => (element.hidden = !test(study.status)));
+      return element;
+    },
+    download: (selector, label, action, fields, ending) =>
+      admin.download(selector, label, action, { name, ...fields }, name + ending),
+  };
 
-  // Slow for a large study, so it is measured only while it is unfolded.
-  const figures = h("div", "Working…");
-  const measure = async () => agreement.open && fill(figures, tablesFrom(await ask("agreement")));
-  const agreement = folded("Agreement", figures);
-  agreement.ontoggle = admin.act(measure);
+  const built = new Map();
+  const tabs = Object.entries(PARTS).map(([part, [label]]) => [part, admin.button(".quiet", label, () => study.open(part))]);
+  const body = h("div.stack", { hidden: true }, h("nav.parts", { ariaLabel: "Parts of the study" }, tabs.map(([, tab]) => tab)));
+  let current = "overview";
+  let nextButton;
 
-  async function refresh() {
-    let overview;
-    [status, overview] = await Promise.all([ask("status"), ask("overview")]);
-    drawProgress();
-    crowd ??= crowdSection(admin, { ask, refresh }, overview.crowd);
-    fill(
-      rest,
-      status.state === "unblinded" && (await results()),
-      held(overview),
-      raters(overview, status.state === "open"),
-      status.state !== "unblinded" && crowd,
-      status.ratings > 0 && agreement,
-      disputes(overview),
-      remarks(overview),
-      log(overview),
-    );
-    await measure();
+  function show({ part = current }) {
+    current = part;
+    if (!study.status) return;
+    if (!built.has(part)) built.set(part, body.appendChild(h("div.stack", PARTS[part][1](admin, study))));
+    for (const [own, element] of built) element.hidden = own !== part;
+    if (nextButton) nextButton.hidden = study.status.next.step === part;
+    for (const [own, tab] of tabs) tab.ariaCurrent = own === part ? "page" : null;
   }
 
-  const change = (selector, label, action, fields, question) =>
-    admin.button(selector, label, async () => {
-      if (question && !confirm(question)) return;
-      await ask(action, fields);
-      await (action === "delete" ? admin.open(null) : refresh());
-    });
-
-  const download = (label, action, format, extension) =>
-    admin.button("", label, async () => {
-      const href = URL.createObjectURL(await ask(action, { format }, { read: "blob" }));
-      h("a", { href, download: `${name}${extension}` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    });
-
-  const raters = ratersSection(admin, { ask, change, refresh, download });
-
-  function drawProgress() {
-    const { state, job, generated, items } = status;
-    const meter = (label, value, max) =>
-      h(
-        "div.meter",
-        h("span.hint", label),
-        h("strong", `${value.toLocaleString("en")} of ${max.toLocaleString("en")}`),
-        h("progress", { value, max, ariaLabel: label }),
-      );
-    const unblinding = "Unblinding shows which system is which, and ends rating for good. Go ahead?";
-    fill(
-      progress,
-      h(
-        "div.row",
-        h("h2", name),
-        h(`span.badge.${state}`, state),
-        h(
-          "span.hint",
-          `${status.kind} · to ${status.purpose} · needs ${plural(status.raters_needed, "rater")} or more`,
-        ),
-      ),
-      h(
-        "div.fields",
-        meter("Items generated", generated, items),
-        meter("Ratings", status.ratings, status.ratings_wanted),
-        meter("Pairs done", status.pairs_done, status.pairs),
-      ),
-      job.running &&
-        h(
-          "p.hint",
-          job.model === "ready" ? "Generating. Raters can begin meanwhile." : `The model is ${job.model}.`,
-        ),
-      job.error && generated < items && h("p.warning", job.error),
-      status.outputs_unmarked > 0 &&
-        h(
-          "p.hint",
-          `${plural(status.outputs_unmarked, "output")} came without an [[ANCHOR]] for each anchor. Their pairs show no anchor's place on either side.`,
-        ),
-      h(
-        "div.row",
-        generated < items &&
-          !job.running &&
-          state === "open" &&
-          change(".primary", "Resume generating", "resume"),
-        state === "open" && change("", "Close study", "close", { closed: true }),
-        state === "closed" && [
-          change(".primary", "Unblind", "unblind", {}, unblinding),
-          change("", "Reopen", "close", { closed: false }),
-        ],
-        download("Export CSV", "export", "csv", "-csv.zip"),
-        download("Export JSON Lines", "export", "jsonl", "-jsonl.zip"),
-        status.ratings === 0 && change(".quiet", "Delete", "delete", {}, `Delete ${name} and its outputs?`),
-      ),
-      state !== "unblinded" &&
-        h(
-          "p.hint",
-          "Results by system appear once you close and unblind the study. Until then, exports use codes.",
-        ),
-    );
-  }
-
-  function held({ held }) {
-    const row = ({ item, words, text }) => [
-      item,
-      h("span.worry", words),
-      h("div.text", text),
-      change(".link", "Release", "release", { item_key: item }),
-    ];
-    const hint = "These outputs may give their model away. No rater sees their pairs unless you release them.";
-    return tableSection(`${plural(status.pairs_held, "pair")} held back`, ["Item", "Words", "Output", "Action"], held.map(row), hint);
-  }
-
-  function disputes({ disputes }) {
-    const row = (d) => [
-      d.item,
-      h("div.text", d.prompt),
-      d.level ?? "–",
-      d.ratings,
-      percent(d.choice_disagreement),
-      points(d.score_range),
-      d.flags,
-    ];
-    const header = ["Item", "Prompt", "Level", "Ratings", "Choices differ", "Score range", "Flags"];
-    return tableSection("Most disputed items", header, disputes.map(row));
-  }
-
-  function remarks({ remarks }) {
-    const row = (r) => [
-      r.item,
-      r.rater,
-      [r.flagged && h("span.badge", "flagged"), r.state === "skipped" && h("span.badge", "skipped")],
-      h("div.text", r.comment),
-    ];
-    return tableSection("Flags and comments", ["Item", "Rater", "Marked", "Comment"], remarks.map(row));
-  }
-
-  const log = ({ log }) =>
-    folded("Log", table(["When", "What"], log.map(({ at, action }) => [new Date(at).toLocaleString(), action])));
-
-  async function results() {
-    const report = await ask("results");
-    return section(
-      "Results",
-      report.panels.map((panel) => plots(report, panel)),
-      tablesFrom(report.html),
-      h(
-        "div.row",
-        download("Markdown", "report", "markdown", ".md"),
-        download("LaTeX", "report", "latex", ".tex"),
-        download("JSON", "report", "json", ".json"),
-      ),
-    );
-  }
-
-  // Only the meters follow along: the rest is slow to work out for a large study.
-  async function follow() {
-    if (!progress.isConnected) return;
-    const shown = progress.offsetParent !== null && !document.hidden && status.state === "open";
-    const latest = shown && (await ask("status").catch(() => null));
-    if (latest && latest.state === status.state && JSON.stringify(latest) !== JSON.stringify(status)) {
-      status = latest;
-      drawProgress();
+  async function load() {
+    try {
+      return await admin.readSlow("status", { name });
+    } catch (error) {
+      if (error.refused) body.hidden = true; // It was deleted or renamed elsewhere.
+      throw error;
     }
-    setTimeout(follow, POLL_MS);
   }
 
-  await refresh();
-  setTimeout(follow, POLL_MS);
-  return [progress, rest];
+  function draw(status) {
+    study.status = status;
+    watchers.forEach((watcher) => watcher());
+    const { text, step, label } = status.next;
+    nextButton = step && stepButton(admin, study, step, ".primary", label);
+    show({});
+    body.hidden = false;
+    const size = `${plural(status.items, "item")} · ${plural(status.systems, "system")}`;
+    return [
+      h("div.row", badge(status.state), status.archived && badge("archived"), h("span.hint", size)),
+      h("div.next", h("p", h("strong", "Next: "), text), nextButton),
+    ];
+  }
+
+  return { element: h("div.stack.study", h("h2.title", name), live(load, draw), body), show };
 }
