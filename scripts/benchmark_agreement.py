@@ -16,7 +16,7 @@ from typing import Any
 from app_client import scratch_home
 from sqlalchemy import insert
 
-from graftlab.annotation.rubric import Criterion, conflict_criteria, criteria
+from graftlab.annotation.rubric import Criterion, paper_rubric
 from graftlab.annotation.storage import schema
 from graftlab.annotation.storage.store import Store
 from graftlab.engine.canvas.notation import LEVELS
@@ -74,15 +74,17 @@ def write_study(home: Path, ratings: int) -> None:
                 first_on_left=random.random() < 0.5,
                 state="rated",
                 revision=1,
-                conflict=scores(conflict_criteria(), clash) if kind == "style" else None,
+                conflict=scores(paper_rubric().sheet("L2").conflict, clash)
+                if kind == "style"
+                else None,
             )
             add(
                 schema.Rating,
                 assignment_id=assignment,
                 revision=1,
                 choice="first" if noisy(one, 100) > noisy(other, 100) else "second",
-                first_scores=scores(criteria(LEVELS[kind]), one),
-                second_scores=scores(criteria(LEVELS[kind]), other),
+                first_scores=scores(paper_rubric().sheet(LEVELS[kind]).criteria, one),
+                second_scores=scores(paper_rubric().sheet(LEVELS[kind]).criteria, other),
             )
     with Store(home, create=True) as store, store.write() as session:
         for table, of_table in rows.items():

@@ -191,7 +191,7 @@ class StudyPlan:
         if not fewest <= len(self.systems) <= MAX_SYSTEMS:
             raise InputError(
                 f"A study compares 2 to {MAX_SYSTEMS} systems, and this has {len(self.systems)}. "
-                "With --design single, one is enough."
+                "Only the single design can do with one."
             )
         for system in self.systems:
             check_name(system.name, "system")

@@ -188,7 +188,7 @@ def test_a_config_reads_as_people_save_it(tmp_path, encoding):
         ("vary = {temperature = [0.5, -1]}", "", "temperature must be"),
         ("", "--adapter nowhere", "no adapter at"),
         ("", "--only nobody", "no system 'nobody'"),
-        ("", "--only graft", "compares 2 to 12 systems, and this has 1"),
+        ("", "--only graft", "compares 2 to 50 systems, and this has 1"),
         ("", "--set heat=1", "no setting 'heat'"),
         ("", "--max-tokens 5", "without --judge"),
         ("", "--task gsm8k", "does nothing in this experiment"),
