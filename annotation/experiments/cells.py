@@ -104,7 +104,7 @@ def _systems(
     extra: Sequence[str],
     home: Path | None,
 ) -> list[SystemSpec]:
-    own, added = (list(map(parse_system, notations)) for notations in (config.systems, extra))
+    own, added = (list(map(_parse, notations)) for notations in (config.systems, extra))
     for group in (own, added):
         if len({system.name.casefold() for system in group}) < len(group):
             raise InputError("Two systems have one name. Rename one.")
@@ -128,6 +128,21 @@ def _systems(
     if not kept:
         raise InputError("No system is left. Give --adapter DIR, or --adapter none.")
     return kept
+
+
+def _parse(notation: str) -> SystemSpec:
+    """Here a precision is a setting like any other, which an experiment may vary."""
+    system = parse_system(notation)
+    engine = system.engine if isinstance(system, LocalSpec) else None
+    if system.seeds > 1 or (engine and engine.model):
+        raise InputError(
+            f"An experiment has one --model and one seed, so {system.name!r} cannot have its own. "
+            "Use `graftlab study create`."
+        )
+    if not (engine and isinstance(system, LocalSpec)):
+        return system
+    loading = {key: _typed(how) for key in LOADING if (how := getattr(engine, key)) != "auto"}
+    return replace(system, engine=None, settings={**system.settings, **loading})
 
 
 def _ships_for_another_model(system: LocalSpec) -> bool:

@@ -199,10 +199,7 @@ class StudyPlan:
             if one.name.casefold() == other.name.casefold():
                 raise InputError(f"Two systems are named {one.name!r}. Rename one.")
             if recipe_of(one) and recipe_of(one) == recipe_of(other):
-                raise InputError(
-                    f"{one.name!r} and {other.name!r} would give the same outputs. "
-                    f"Change a setting of one, as in {other.name}:seed=1."
-                )
+                raise twins_error(one.name, other.name)
 
     def _check_items(self) -> None:
         pairs = len(self.items) * self.per_item
@@ -344,6 +341,13 @@ def as_collected(home: Path, number: int | None) -> dict[str, Any]:
     with Store(home) as store, store.read() as session:
         study = next((study for study in all_studies(session) if study.name == name), None)
     return {"kind": study.kind, "rubric": stored_rubric(study.rubric)} if study else {}
+
+
+def twins_error(one: str, other: str) -> InputError:
+    return InputError(
+        f"{one!r} and {other!r} would give the same outputs. "
+        f"Change a setting of one, as in {other}:seed=1."
+    )
 
 
 def recipe_of(system: SystemSpec | ImportedSystem) -> dict[str, Any] | None:

@@ -8,13 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from graftlab.commands.options import (
     Commands,
+    add_columns,
     add_command,
     add_engine,
     add_set,
     engine_spec,
     positive_int,
 )
+from graftlab.engine.canvas.items import ITEM_COLUMNS, read_items
 from graftlab.engine.common.errors import InputError
+from graftlab.engine.system_specs import ChatSpec
 
 if TYPE_CHECKING:
     from graftlab.annotation.experiments.running import Backend
@@ -28,6 +31,7 @@ def register(commands: Commands) -> None:
     add = parser.add_argument
     add("config", nargs="?", help="a built-in name or a TOML file (default: list the names)")
     add("--items", type=Path, metavar="FILE", help="default: the built-in items")
+    add_columns(parser, ITEM_COLUMNS)
     add("--limit", type=positive_int, metavar="N", help="items of each level, or of each task")
     add("--output", type=Path, metavar="DIR", help="for the results (default: HOME/experiments)")
     add("--adapter", help="for each system that names none, but vanilla (default: starter)")
@@ -42,7 +46,12 @@ def register(commands: Commands) -> None:
     add_set(parser, "change a sampler setting of every system that does not set it itself")
     add("--judge", metavar="MODEL", help="have this model rate the outputs too")
     add("--endpoint", metavar="URL", help="the judge's, as for `graftlab study judge`")
-    add("--max-tokens", type=positive_int, metavar="N", help="cap the judge's tokens on a study")
+    add(
+        "--max-tokens",
+        type=positive_int,
+        metavar="N",
+        help="cap the judge's tokens on each study, and the chat systems' in this run",
+    )
     add("--task", action="append", help="a harness task or its YAML file, in place of the config's")
     add("--run-generated-code", action="store_true", help="let a task such as HumanEval do so")
     add_engine(parser)
@@ -57,7 +66,6 @@ def run(arguments: argparse.Namespace) -> None:
     from graftlab.annotation.formats import Section, format_sections
     from graftlab.annotation.study.starter_items import starter_items
     from graftlab.commands.checks import load_checks
-    from graftlab.engine.canvas.items import read_items
     from graftlab.engine.common.interrupts import stoppable
     from graftlab.engine.remote.endpoint import Endpoint
     from graftlab.train.harness_tasks import task_results
@@ -68,17 +76,22 @@ def run(arguments: argparse.Namespace) -> None:
         return
     config, home = read_experiment(arguments.config), arguments.home
     config.limit = arguments.limit or config.limit
-    _check_flags(arguments, has_tasks=bool(config.tasks))
-    config.tasks = arguments.task or config.tasks
     chosen = arguments.model, arguments.adapter, arguments.system, dict(arguments.set)
     cells = keep_only(make_cells(config, *chosen, home), arguments.only)
+    has_chat = any(isinstance(cell.system, ChatSpec) for cell in cells)
+    _check_flags(arguments, bool(config.tasks), has_chat)
+    config.tasks = arguments.task or config.tasks
     if config.tasks:
         results = task_results(
             config, cells, home, _backend(arguments), arguments.run_generated_code
         )
     else:
         judge = arguments.judge and Endpoint(arguments.judge, arguments.endpoint)
-        items = read_items(arguments.items) if arguments.items else starter_items("evaluate")
+        items = (
+            read_items(arguments.items, arguments.columns)
+            if arguments.items
+            else starter_items("evaluate")
+        )
         with stoppable():
             names = run_studies(config, cells, items, home, _backend(arguments))
             if judge:
@@ -90,8 +103,8 @@ def run(arguments: argparse.Namespace) -> None:
     log.info("Wrote %s.md, .tex, .csv, .png and .pdf.", folder / config.name)
 
 
-def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
-    of_judge = ["endpoint", "max_tokens"]
+def _check_flags(arguments: argparse.Namespace, has_tasks: bool, has_chat: bool) -> None:
+    of_judge = ["endpoint"] if has_chat else ["endpoint", "max_tokens"]
     idle = ["items", "judge", *of_judge] if has_tasks else ["task", "run_generated_code"]
     for name in idle + ([] if arguments.judge else of_judge):
         if getattr(arguments, name):
@@ -101,6 +114,7 @@ def _check_flags(arguments: argparse.Namespace, has_tasks: bool) -> None:
 
 def _backend(arguments: argparse.Namespace) -> "Backend":
     from graftlab.annotation.experiments.running import Backend
+    from graftlab.engine.remote.budget import Budget
     from graftlab.engine.systems import load_engine, opener
 
     def span_loss(system: Any, item: Any) -> float | None:
@@ -108,6 +122,9 @@ def _backend(arguments: argparse.Namespace) -> "Backend":
 
         return span_loss(system, item)
 
+    budget = Budget(max_tokens=arguments.max_tokens)
     # An engine loads on first use, by which time the last one has been dropped.
-    opener_for = lru_cache(1)(lambda engine: opener(lambda: load_engine(engine), arguments.home))
+    opener_for = lru_cache(1)(
+        lambda engine: opener(lambda: load_engine(engine), arguments.home, budget)
+    )
     return Backend(opener_for, span_loss, engine_spec(arguments))

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from math import ceil, comb
 from pathlib import Path
+from typing import Any
 
 from sqlmodel import Session, col, select
 
@@ -12,7 +14,7 @@ from ....engine.common.datafiles import Columns
 from ....engine.common.errors import InputError
 from ....engine.common.plurals import plural
 from ....engine.model.adapter_names import STARTER
-from ....engine.system_specs import LocalSpec, Opener, SystemSpec
+from ....engine.system_specs import EngineSpec, LocalSpec, Opener, SystemSpec
 from ...rounds import latest_round
 from ...storage.rows import count_rows
 from ...storage.schema import Event, Pair, Study, StudyItem, System
@@ -23,7 +25,7 @@ from ..generating import pin_provenance, stored_spec, study_engine
 from ..input_files import read_outputs
 from ..lifecycle import find_open_study, log_event, study_rubric, systems_of
 from ..pair_queue import recount
-from ..planning import StudyPlan, unseen_items
+from ..planning import StudyPlan, recipe_of, twins_error, unseen_items
 from ..shortfalls import left_out_items, output_shortfalls, rubric_shortfalls
 from ..starter_items import starter_items
 from ..system_notation import ImportedSystem, parse_system, with_adapters
@@ -54,8 +56,9 @@ def add_to_study(
         rows, known = systems_of(session, study), _items_of(session, study)
         grew = count_rows(session, Event, Event.study_id == study.id, Event.kind == "added_items")
     in_file_order = not (study.sampling or grew)
-    model = study_engine(store, name).model or model
-    old = [_system_of(row, store.home, model) for row in rows]
+    shared = study_engine(store, name)
+    old = [_system_of(row, store.home, shared.model) for row in rows]
+    model = model or shared.model
     if study.purpose == "collect" and (latest := latest_round(store.home, model)):
         adapter = latest.adapter.name
     new: list[SystemSpec | ImportedSystem] = [
@@ -80,18 +83,26 @@ def add_to_study(
         else:
             answers = read_outputs(path, everything, columns, by_order=in_file_order and not fresh)
             new.append(ImportedSystem(system_name, answers))
+    _refuse_twins(rows, new)
     plan = _enlarged(study, everything, old, new, raters_per_pair)
     notices = [*_summary(study, plan, fresh, new), *left_out_items(left_out)]
     notices += _warnings(plan, fresh, new)
     if dry_run:
         return notices
     provenances = tried_out(new, everything, try_out) | tried_out(old * bool(fresh), fresh, try_out)
+    new = [_beside(shared, system, provenances.get(system.name, {})) for system in new]
     with store.write() as session:
         current = find_open_study(session, name)
         now = current.key, current.item_count, len(systems_of(session, current))
         if now != (study.key, study.item_count, len(rows)):
             raise InputError(f"{study.name} changed meanwhile, so nothing was added. Try again.")
-        _store(session, current, plan, fresh, [system.name for system in new])
+        _store(
+            session,
+            current,
+            replace(plan, systems=[*old, *new]),
+            fresh,
+            [system.name for system in new],
+        )
         for row in systems_of(session, current):
             if row.name in provenances:
                 pin_provenance(row, provenances[row.name])
@@ -114,6 +125,26 @@ def _system_of(row: System, home: Path, model: str | None) -> SystemSpec | Impor
     if isinstance(spec, LocalSpec) and model and not spec.engine:
         return replace(spec, model=model)
     return spec
+
+
+def _beside(
+    shared: EngineSpec, system: SystemSpec | ImportedSystem, provenance: dict[str, Any]
+) -> SystemSpec | ImportedSystem:
+    """A new system on another model or precision than the study's has an engine of its own."""
+    if not isinstance(system, LocalSpec) or system.engine or not shared.model:
+        return system
+    engine = EngineSpec.from_provenance(provenance) or EngineSpec(system.model)
+    agrees = engine.or_else(shared) == shared.or_else(engine)
+    return system if agrees else replace(system, engine=engine)
+
+
+def _refuse_twins(rows: Sequence[System], new: Sequence[SystemSpec | ImportedSystem]) -> None:
+    """By the recipes as they were given, since a system that has begun spells out its settings."""
+    for row, system in product(rows, new):
+        model = (row.provenance or {}).get("model")
+        same_model = not isinstance(system, LocalSpec) or model == system.model
+        if row.recipe and row.recipe == recipe_of(system) and same_model:
+            raise twins_error(row.name, system.name)
 
 
 def _listed(

@@ -187,6 +187,7 @@ def test_a_config_reads_as_people_save_it(tmp_path, encoding):
         ("vary = {position = [0.5, 2.0]}", "", "between 0 and 1"),
         ("vary = {temperature = [0.5, -1]}", "", "temperature must be"),
         ("", "--adapter nowhere", "no adapter at"),
+        ("", "--system more:seeds=3", "one --model and one seed"),
         ("", "--only nobody", "no system 'nobody'"),
         ("", "--only graft", "compares 2 to 50 systems, and this has 1"),
         ("", "--set heat=1", "no setting 'heat'"),

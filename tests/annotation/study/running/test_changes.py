@@ -22,7 +22,7 @@ from graftlab.annotation.copies.merging import merge
 from graftlab.annotation.panels import people_panels
 from graftlab.annotation.rating import rater_actions
 from graftlab.annotation.rating.raters import invite, set_excluded
-from graftlab.annotation.storage.schema import Output, Pair, Rater, StudyItem
+from graftlab.annotation.storage.schema import Output, Pair, Rater, StudyItem, System
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.design.rubric_files import read_rubric
@@ -237,3 +237,19 @@ def test_a_study_read_in_parts_is_the_whole(store, chance):
     whole = load_records(store.home)
     assert [len(part.item_fields) for part in parts] == [2, 2, 1]
     assert Counter(r for part in parts for r in part.ratings) == Counter(whole.ratings)
+
+
+def test_a_system_added_in_another_precision_keeps_it(store):
+    def loaded_in(precision):
+        def open_system(spec):
+            system = open_fake(spec)
+            system.options["precision"] = precision
+            return system
+
+        return open_system
+
+    create_study(store, plan_study("trial", ITEMS, systems=SYSTEMS), loaded_in("float32"))
+    add_to_study(store, None, systems=["same:seed=1"], try_out=loaded_in("float32"))
+    add_to_study(store, None, systems=["small:seed=2"], try_out=loaded_in("int8 (float32)"))
+    options = {system.name: system.recipe["options"] for system in rows_of(store, System)}
+    assert [options[name].get("quantization") for name in ("same", "small")] == [None, "int8"]
