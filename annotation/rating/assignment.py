@@ -182,9 +182,9 @@ def _next_wanted(session: Session, study: Study, rater: Rater, trail: Sequence[A
 
 
 def _set_state(session: Session, study: Study, key: str, state: State) -> None:
-    assignment = session.scalars(select(Assignment).where(_assignment.key == key)).one()
-    assignment.state, assignment.touched_at = state, now()
-    recount_pair(session, study, assignment.pair_id)
+    setting = update(Assignment).where(_assignment.key == key).values(state=state, touched_at=now())
+    pair_id = session.connection().execute(setting.returning(_assignment.pair_id)).scalar_one()
+    recount_pair(session, study, pair_id)
 
 
 def _take_back(session: Session, study: Study) -> bool:

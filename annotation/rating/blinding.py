@@ -13,7 +13,7 @@ from ..rubric import Sheet
 from ..storage.schema import Assignment, Rating, Study, StudyItem
 from ..study.lifecycle import study_rubric
 from .entries import RatingForm, Side, answers_in
-from .showing import MarkedText, shown_item, shown_question, shown_questions
+from .showing import MarkedText, sheet_of, shown_item, shown_question, shown_questions
 
 T = TypeVar("T")
 
@@ -29,7 +29,7 @@ class BlindPair:
 
     @cached_property
     def sheet(self) -> Sheet:
-        return study_rubric(self.study).sheet_for(self.item.canvas)
+        return sheet_of(study_rubric(self.study), self.item.canvas)
 
     @property
     def single(self) -> bool:

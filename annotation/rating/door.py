@@ -14,6 +14,7 @@ from ..study.lifecycle import study_rubric
 from ..study.loading import with_current_rating
 from ..study.pair_queue import awaiting_outputs, most_pairs
 from .assignment import LEASE, abandoned
+from .plain_rows import change
 
 # The study's own pace is used once it has this many ratings.
 _ENOUGH_TIMES = 10
@@ -26,7 +27,7 @@ def admit(session: Session, study: Study, rater: Rater) -> bool:
         return True
     if rater.excluded or not _pairs_on_offer(session, study, rater):
         return False
-    rater.admitted_at = now()
+    change(session, rater, admitted_at=now())
     return True
 
 

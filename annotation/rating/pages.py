@@ -4,38 +4,42 @@ from typing import Any
 
 from sqlalchemy import bindparam
 from sqlalchemy import select as select_columns
-from sqlalchemy.orm import aliased
 from sqlmodel import Session, col, select
 
 from ..storage.schema import Assignment, Output, Pair, Rater, Rating, Study, StudyItem, now
 from ..study.lifecycle import study_rubric
 from ..study.pair_queue import awaiting_outputs
-from ..study.running.screening import screen
 from .assignment import take_turn
 from .blinding import BlindPair
 from .crowd import completion_code
 from .door import admit, work_on_offer
+from .plain_rows import change, plain
+from .raters import apply_pass_marks
 from .showing import kinds_asked
 
 Page = dict[str, Any]
 
-_first, _second = aliased(Output), aliased(Output)
-_texts: list[Any] = [_first.text, _first.marks, _second.text, _second.marks]
-_PAIR = select_columns(Assignment, StudyItem, *_texts).where(
-    col(Assignment.key) == bindparam("key"),
-    col(Assignment.rater_id) == bindparam("rater"),
-    col(Pair.id) == Assignment.pair_id,
-    col(StudyItem.id) == Assignment.item_id,
-    col(_first.id) == Pair.first_id,
-    col(_second.id) == Pair.second_id,
+_assignment, _pair, _item = (table.__table__.c for table in (Assignment, Pair, StudyItem))
+_first, _second = (Output.__table__.alias().c for _ in range(2))
+_PAIR = select_columns(
+    *_assignment, *_item, _first.text, _first.marks, _second.text, _second.marks
+).where(
+    _assignment.key == bindparam("key"),
+    _assignment.rater_id == bindparam("rater"),
+    _pair.id == _assignment.pair_id,
+    _item.id == _assignment.item_id,
+    _first.id == _pair.first_id,
+    _second.id == _pair.second_id,
 )
 
 
 def find_pair(session: Session, study: Study, rater: Rater, key: str) -> BlindPair | None:
-    if not (row := session.execute(_PAIR, {"key": key, "rater": rater.id}).first()):
+    if not (row := session.connection().execute(_PAIR, {"key": key, "rater": rater.id}).first()):
         return None
-    outputs = (row[2], row[3]), (row[4], row[5])
-    return BlindPair(study, row[0], row[1], outputs[: 1 if study.design == "single" else 2])
+    values = iter(row)
+    assignment, item = plain(Assignment, values), plain(StudyItem, values)
+    outputs = tuple(zip(values, values, strict=True))
+    return BlindPair(study, assignment, item, outputs[: 1 if study.design == "single" else 2])
 
 
 def saved_rating(session: Session, assignment: Assignment) -> Rating | None:
@@ -68,7 +72,7 @@ def next_page(session: Session, study: Study, rater: Rater, begin: bool = False)
         if not begin:
             page |= {"stage": "instructions", "anchors": _has_anchors(session, study)}
             return page | {"work": work_on_offer(session, study, rater)}
-        rater.started_at = now()
+        change(session, rater, started_at=now())
     return page | _at_work(session, study, rater)
 
 
@@ -98,7 +102,9 @@ def _at_work(session: Session, study: Study, rater: Rater) -> Page:
 
 def _ending(session: Session, study: Study, rater: Rater, page: Page) -> Page:
     # A study that has closed, or been unblinded, screens out nobody more.
-    if not study.closed_at and screen(session, study, rater, finished=True):
+    if not study.closed_at:
+        apply_pass_marks(session, study, rater, finished=True)
+    if rater.stopped:
         return _screened_out(study, rater)
     return page | {"code": completion_code(session, study, rater)}
 

@@ -5,9 +5,10 @@ The reply's `outcome` says what was done. Where it is "stale", nothing was, and 
 pair as it stands. A repeat of a change that was stored has the same outcome, and changes nothing.
 """
 
-from typing import Any, Literal
+from typing import Any
 
-from sqlmodel import Session, col, select
+from sqlalchemy import insert, update
+from sqlmodel import Session, col
 
 from ...engine.common.errors import InputError
 from ..storage.schema import Assignment, Rater, Rating, StudyItem, now
@@ -15,15 +16,15 @@ from ..storage.store import Store
 from ..study.answers import storable
 from ..study.loading import with_current_rating
 from ..study.pair_queue import recount_pair
-from ..study.running.screening import screen
 from .blinding import BlindPair
 from .door import work_on_offer
 from .entries import RatingForm, answers_in
 from .joining import study_of_open_link
 from .pages import Page, find_pair, must_consent, next_page, page_of, saved_rating
-from .raters import identify
+from .plain_rows import change
+from .raters import apply_pass_marks, identify
 
-_CONTENT = {"choice", "first_scores", "second_scores", "aspects", "flagged", "comment"}
+_ADD_RATING = insert(Rating.__table__)
 
 
 def current(store: Store, token: str, begin: bool = False, consent: bool = False) -> Page:
@@ -35,7 +36,7 @@ def current(store: Store, token: str, begin: bool = False, consent: bool = False
     with store.write() as session:
         rater, study = identify(session, token)
         if consent and must_consent(study, rater):
-            rater.consented_at = now()
+            change(session, rater, consented_at=now())
         return next_page(session, study, rater, begin)
 
 
@@ -68,7 +69,7 @@ def save_draft(store: Store, token: str, entry: RatingForm) -> Page:
             return {"saved": False}  # it was overtaken by its own submit
         if _is_stale(pair, entry):
             return _refusal(session, rater, pair, entry) | {"saved": False}
-        _change(pair.assignment, draft=entry)
+        _change(session, pair, draft=entry)
         return {"saved": True} | _receipt("drafted", pair, entry)
 
 
@@ -81,7 +82,7 @@ def discard(store: Store, token: str, entry: RatingForm) -> Page:
         if pair.assignment.draft:
             if _is_stale(pair, entry):
                 return _refusal(session, rater, pair, entry)
-            _change(pair.assignment, draft=None)
+            _change(session, pair, draft=None)
         return next_page(session, pair.study, rater) | _receipt("discarded", pair, entry)
 
 
@@ -90,8 +91,7 @@ def lock_conflict(store: Store, token: str, entry: RatingForm) -> Page:
     with store.write() as session:
         rater, pair = _open_pair(session, token, entry.key)
         if pair.needs_conflict and not _is_stale(pair, entry):
-            _lock(session, pair.assignment, pair.sheet.check_conflict(entry.conflict))
-            _change(pair.assignment, draft=entry)
+            _lock(session, pair, entry)
         elif entry.version is not None and (pair.needs_conflict or not _holds(pair, entry)):
             return _refusal(session, rater, pair, entry)
         if pair.assignment.state == "skipped" and entry.version is not None:
@@ -103,16 +103,16 @@ def submit(store: Store, token: str, entry: RatingForm) -> Page:
     """Store a rating or an edit. Work that comes after its pair was taken back is still kept."""
     with store.write() as session:
         rater, pair = _open_pair(session, token, entry.key)
-        rating = _to_rating(pair, entry, **pair.judgement_in(entry))
+        judgement = pair.judgement_in(entry)
         saved = saved_rating(session, pair.assignment)
-        repeat = saved and saved.model_dump(include=_CONTENT) == rating.model_dump(include=_CONTENT)
+        repeat = saved and _content(entry, judgement).items() <= saved.model_dump().items()
         if _is_stale(pair, entry):
             if not repeat:
                 return _refusal(session, rater, pair, entry)
         elif repeat:
-            _change(pair.assignment, draft=None)
+            _change(session, pair, draft=None)
         else:
-            _store(session, rater, pair, rating, "rated", draft=None)
+            _store(session, rater, pair, entry, judgement)
         if pair.item.role == "practice":
             return page_of(session, rater, pair) | _receipt("saved", pair, entry)
         return next_page(session, pair.study, rater) | _receipt("saved", pair, entry)
@@ -128,7 +128,7 @@ def skip(store: Store, token: str, entry: RatingForm) -> Page:
             if entry.version is not None and not repeat:
                 return _refusal(session, rater, pair, entry)
         elif not repeat:
-            _store(session, rater, pair, _to_rating(pair, entry), "skipped", draft=entry)
+            _store(session, rater, pair, entry, judgement={})
         return next_page(session, pair.study, rater) | _receipt("skipped", pair, entry)
 
 
@@ -165,50 +165,48 @@ def _receipt(outcome: str, pair: BlindPair, entry: RatingForm) -> Page:
     return {} if entry.version is None else {"outcome": outcome, "version": pair.assignment.version}
 
 
-def _change(assignment: Assignment, draft: RatingForm | None) -> None:
-    assignment.draft = draft and draft.model_dump() | {"revision": assignment.revision}
-    assignment.version, assignment.touched_at = assignment.version + 1, now()
+def _change(session: Session, pair: BlindPair, draft: RatingForm | None, **columns: Any) -> None:
+    """Every change by the rater passes here, and makes a new version."""
+    revision = columns.get("revision", pair.assignment.revision)
+    columns["draft"] = draft and draft.model_dump() | {"revision": revision}
+    change(
+        session, pair.assignment, version=pair.assignment.version + 1, touched_at=now(), **columns
+    )
 
 
-def _lock(session: Session, assignment: Assignment, conflict: dict[str, int]) -> None:
+def _lock(session: Session, pair: BlindPair, entry: RatingForm) -> None:
     """For every meeting with the item, since the rater is about to see its outputs."""
-    meetings = select(Assignment).where(
-        Assignment.rater_id == assignment.rater_id, Assignment.item_id == assignment.item_id
+    conflict = pair.sheet.check_conflict(entry.conflict)
+    _change(session, pair, entry, conflict=conflict)
+    meetings = update(Assignment).where(
+        col(Assignment.rater_id) == pair.assignment.rater_id,
+        col(Assignment.item_id) == pair.item.id,
+        col(Assignment.conflict).is_(None),
     )
-    for meeting in session.exec(meetings):
-        meeting.conflict = meeting.conflict or conflict
-
-
-def _to_rating(pair: BlindPair, entry: RatingForm, **judgement: Any) -> Rating:
-    # The page counts active time, which cannot exceed the time that has passed.
-    elapsed = max(0.0, (now() - pair.assignment.created_at).total_seconds())
-    return Rating(
-        assignment_id=pair.assignment.id,
-        revision=pair.assignment.revision + 1,
-        flagged=entry.flagged,
-        comment=entry.comment,
-        seconds=round(min(entry.seconds, elapsed), 1),
-        **judgement,
-    )
+    session.connection().execute(meetings.values(conflict=conflict, version=Assignment.version + 1))
 
 
 def _store(
-    session: Session,
-    rater: Rater,
-    pair: BlindPair,
-    rating: Rating,
-    state: Literal["rated", "skipped"],
-    draft: RatingForm | None,
+    session: Session, rater: Rater, pair: BlindPair, entry: RatingForm, judgement: dict[str, Any]
 ) -> None:
-    assignment = pair.assignment
-    keeps_its_place = state == "rated" and assignment.state in ("open", "rated")
-    session.add(rating)
-    assignment.state, assignment.revision = state, rating.revision
-    _change(assignment, draft)
+    """With no judgement it is a skip, which keeps the draft."""
+    assignment, revision = pair.assignment, pair.assignment.revision + 1
+    # The page counts active time, which cannot exceed the time that has passed.
+    elapsed = max(0.0, (now() - assignment.created_at).total_seconds())
+    rating = {"assignment_id": assignment.id, "revision": revision, **_content(entry, judgement)}
+    rating["seconds"] = round(min(entry.seconds, elapsed), 1)
+    session.connection().execute(_ADD_RATING, rating)
+    keeps_its_place = judgement and assignment.state in ("open", "rated")
+    state, draft = ("rated", None) if judgement else ("skipped", entry)
+    _change(session, pair, draft, state=state, revision=revision)
     if not keeps_its_place:
         recount_pair(session, pair.study, assignment.pair_id)
     if pair.item.role != "study":
-        screen(session, pair.study, rater)
+        apply_pass_marks(session, pair.study, rater)
+
+
+def _content(entry: RatingForm, judgement: dict[str, Any]) -> dict[str, Any]:
+    return judgement | {"flagged": entry.flagged, "comment": entry.comment}
 
 
 def _summary(pair: BlindPair, rating: Rating) -> Page:

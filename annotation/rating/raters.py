@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from itertools import count
 
 from sqlalchemy import bindparam, delete
+from sqlalchemy import select as select_columns
 from sqlmodel import Session, col, select
 
 from ...engine.common.errors import InputError
@@ -18,11 +19,16 @@ from ..storage.store import Store
 from ..study.lifecycle import find_study, log_event
 from ..study.pair_queue import recount
 from ..study.planning import check_name
+from ..study.running.screening import screen
+from .plain_rows import change, plain
 
 MAX_RATERS = 5_000
 PSEUDONYM = re.compile(r"rater-[0-9]+", re.IGNORECASE)
 
-_BY_TOKEN = select(Rater, Study).join(Study).where(Rater.token_hash == bindparam("hash"))
+_rater, _study = Rater.__table__.c, Study.__table__.c
+_BY_TOKEN = select_columns(*_rater, *_study).where(
+    _rater.token_hash == bindparam("hash"), _study.id == _rater.study_id
+)
 
 
 class AccessError(InputError):
@@ -126,10 +132,19 @@ def forget(session: Session, study: Study, rater: Rater) -> None:
 
 
 def identify(session: Session, token: str) -> tuple[Rater, Study]:
-    found = session.exec(_BY_TOKEN, params={"hash": token_hash(token)}).first()
+    """Both are plain rows."""
+    found = session.connection().execute(_BY_TOKEN, {"hash": token_hash(token)}).first()
     if not found:
         raise AccessError("This link does not work. Check that it is whole, or ask for a new one.")
-    return found
+    values = iter(found)
+    return plain(Rater, values), plain(Study, values)
+
+
+def apply_pass_marks(session: Session, study: Study, rater: Rater, finished: bool = False) -> None:
+    """Stop a rater, given as a plain row, who can no longer reach a pass mark."""
+    stored = session.get_one(Rater, rater.id)
+    if screen(session, study, stored, finished):
+        change(session, rater, screened_out=stored.screened_out, excluded=True)
 
 
 def link_to(base_url: str, token: str) -> str:
