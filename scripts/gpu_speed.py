@@ -46,7 +46,8 @@ def time_steps(folder: Path, arguments: Namespace, deadline: float) -> list[str]
     _reference(backbone, "{2}")
     reference = _seconds(partial(_reference, backbone, canvas))
     print(f"| Reference loop | | {reference:.2f} | 1.00 | | | |", flush=True)
-    tune_for_inference(backbone)
+    if on_gpu:  # On a CPU this would pack the weights, in a form that cannot be compiled.
+        tune_for_inference(backbone)
     failed = []
     for step in arguments.steps:
         if time.monotonic() > deadline:

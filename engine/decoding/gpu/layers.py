@@ -36,9 +36,8 @@ class Layer(torch.nn.Module):
         self.window = getattr(attention, "sliding_window", None)
         self.rotation_kind = rotation_kind
         self.attention_norm, self.feed_forward_norm = norms
-        self.head_norms = torch.nn.ModuleList(
-            getattr(attention, name) for name in ("q_norm", "k_norm") if hasattr(attention, name)
-        )
+        self.query_norm: Any = getattr(attention, "q_norm", None)
+        self.key_norm: Any = getattr(attention, "k_norm", None)
         self.projections: Any = torch.nn.ModuleList(map(torch.nn.ModuleList, projections))
         self.activation = activation
 
@@ -49,9 +48,10 @@ class Layer(torch.nn.Module):
         heads = project(self.projections[0], self.attention_norm(hidden), updates[0])
         heads = heads.unflatten(1, (-1, self.head_width))
         turning = heads[:, : self.heads + self.key_heads]
-        parts = turning[:, : self.heads], turning[:, self.heads :]
-        for norm, part in zip(self.head_norms, parts, strict=False):
-            part.copy_(norm(part))
+        if self.query_norm is not None:
+            query, key = turning[:, : self.heads], turning[:, self.heads :]
+            query.copy_(self.query_norm(query))
+            key.copy_(self.key_norm(key))
         halves = turning.unflatten(2, (2, -1))
         swapped = halves.flip(2)
         halves.mul_(cos).addcmul_(swapped, sin)
