@@ -66,23 +66,14 @@ def add_to_study(
     ]
     listed = with_directives(_listed(study, items, limit, known, columns), study_rubric(study))
     fresh, left_out = unseen_items(_fresh(listed, known), [*old, *new], study.purpose, limit)
-    everything, given = [*known["study"], *fresh], dict(outputs)
-    for place, system in enumerate(old):
-        if fresh and isinstance(system, ImportedSystem):
-            if system.name not in given or rows[place].seeds > 1:
-                raise InputError(
-                    f"The outputs of {system.name!r} were made elsewhere, so the new items need "
-                    f"theirs too. Add --outputs {system.name}=FILE."
-                )
-            answers = read_outputs(given[system.name], fresh, columns, listed)
-            old[place] = replace(system, answers=answers)
-    extended = [system.name for system in old if fresh and isinstance(system, ImportedSystem)]
-    for system_name, path in outputs:
-        if system_name in extended:
-            extended.remove(system_name)  # a second file of that name is refused as a twin
-        else:
-            answers = read_outputs(path, everything, columns, by_order=in_file_order and not fresh)
-            new.append(ImportedSystem(system_name, answers))
+    everything, files = [*known["study"], *fresh], list(outputs)
+    for place, row in enumerate(rows):
+        if fresh and not row.recipe:
+            answers = read_outputs(_take_file(files, row), fresh, columns, listed)
+            old[place] = ImportedSystem(row.name, answers)
+    for system_name, path in files:
+        answers = read_outputs(path, everything, columns, by_order=in_file_order and not fresh)
+        new.append(ImportedSystem(system_name, answers))
     _refuse_twins(rows, new)
     plan = _enlarged(study, everything, old, new, raters_per_pair)
     notices = [*_summary(study, plan, fresh, new), *left_out_items(left_out)]
@@ -96,17 +87,20 @@ def add_to_study(
         now = current.key, current.item_count, len(systems_of(session, current))
         if now != (study.key, study.item_count, len(rows)):
             raise InputError(f"{study.name} changed meanwhile, so nothing was added. Try again.")
-        _store(
-            session,
-            current,
-            replace(plan, systems=[*old, *new]),
-            fresh,
-            [system.name for system in new],
-        )
-        for row in systems_of(session, current):
-            if row.name in provenances:
-                pin_provenance(row, provenances[row.name])
+        _store(session, current, replace(plan, systems=[*old, *new]), fresh, provenances)
     return notices
+
+
+def _take_file(files: list[tuple[str, Path]], system: System) -> Path:
+    """Of the new items' outputs, for a system that the study imported."""
+    found = next((file for file in files if file[0] == system.name), None)
+    if not found or system.seeds > 1:
+        raise InputError(
+            f"The outputs of {system.name!r} were made elsewhere, so the new items need theirs "
+            f"too. Add --outputs {system.name}=FILE."
+        )
+    files.remove(found)
+    return found[1]
 
 
 def _items_of(session: Session, study: Study) -> dict[str, list[Item]]:
@@ -254,8 +248,9 @@ def _warnings(
 
 
 def _store(
-    session: Session, study: Study, plan: StudyPlan, fresh: list[Item], new: list[str]
+    session: Session, study: Study, plan: StudyPlan, fresh: list[Item], provenances: dict[str, Any]
 ) -> None:
+    new = len(plan.systems) - len(systems_of(session, study))
     if plan.raters_per_pair > study.raters_per_pair:
         study.raters_per_pair = plan.raters_per_pair
         recount(session, study, col(Pair.study_id) == study.id)
@@ -264,8 +259,11 @@ def _store(
         study.sampling = None  # its items are no longer one random draw
         log_event(session, study, "added_items", len(fresh))
     if new:
-        log_event(session, study, "added_systems", len(new))
+        log_event(session, study, "added_systems", new)
     if fresh or new:
         study.item_count, study.pairs_per_item = len(plan.items), plan.pairs_per_item
         study.generation_stopped = False
         store_parts(session, study, fresh, plan.systems)
+    for system in systems_of(session, study):
+        if system.name in provenances:
+            pin_provenance(system, provenances[system.name])
