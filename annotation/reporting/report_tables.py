@@ -246,7 +246,11 @@ def _preferences(report: Report, panel: Panel) -> Section:
 
 def _biases(panel: Panel) -> Section:
     rows = [[bias.side, str(bias.choices), percent(bias)] for bias in panel.biases]
-    note = "Of the choices that picked one output."
+    note = (
+        "Of the choices that picked one output, with length in characters. A left share far from "
+        "50% points to careless rating. The longer share may only mean that the better system "
+        "writes more."
+    )
     return Section(f"Length and side ({panel.name})", ["Output", "Choices", "Won"], rows, note)
 
 
