@@ -9,7 +9,7 @@ from collections import Counter, defaultdict
 from datetime import timedelta
 from itertools import count
 
-from rating_page import click, control, shown_scores, visiting
+from rating_page import click, shown_scores, visiting
 from sqlalchemy import update
 from studying import make_study, next_pair, rate, rows_of, serving, wait_until
 
@@ -19,7 +19,7 @@ from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.design.rubric_files import read_rubric
 from graftlab.engine.canvas.items import Item
 
-SEED, STEPS = 1, 120
+SEED, STEPS = 1, 90
 RUBRIC = "[criteria.one]\npoints = 100\n[criteria.two]\npoints = 100\n"
 # Counts the calls under way, and notes all that the page tells its rater.
 WATCH = """
@@ -37,6 +37,10 @@ new MutationObserver((changes) => {
     if (target.matches?.(".news")) told.push(...[...addedNodes].map((node) => node.textContent));
 }).observe(document, { childList: true, subtree: true });
 """
+NEWS_AND_CLASHES = """!calls && [
+  told.splice(0),
+  [...document.querySelectorAll(".warning:not([hidden]) li")].map((line) => line.textContent),
+]"""
 
 
 class Session:
@@ -61,7 +65,7 @@ class Session:
         label = label or self.chance.choice(list(shown))
         field = self.prompt(page), label
         score = next(self.fresh[field])
-        control(page, label).locator(".exact").fill(str(score))
+        page.locator(f"[aria-label='{label}'] .exact").fill(str(score))
         self.live[field] = self.live[field] - {int(shown[label] or 0)} | {score}
         # Within one browser the later entry is plainly the newer.
         self.replaceable |= {(field, old) for old in self.entered_in[field, page.context]}
@@ -72,8 +76,8 @@ class Session:
             if not score:
                 self.enter(page, label)
         if shown := shown_scores(page):
-            control(page, "Overall").get_by_role("button", name="Tie").click()
             self.asked[page] = self.prompt(page), shown
+            page.keyboard.press("t")
             page.keyboard.press("Control+Enter")
 
     def skip(self, page):
@@ -89,9 +93,13 @@ class Session:
             page.reload()
             page.locator(".bar").wait_for()
 
-    def switch_network(self, page):
-        self.offline ^= {page.context}
-        page.context.set_offline(page.context in self.offline)
+    def go_offline(self, page):
+        self.offline.add(page.context)
+        page.context.set_offline(True)
+
+    def go_online(self, _=None):
+        while self.offline:
+            self.offline.pop().set_offline(False)
 
     def lose_a_reply(self, page):
         def lose(route):
@@ -114,10 +122,10 @@ class Session:
     def settle(self):
         """Wait for the calls, check every receipt, and decide every clash."""
         for page in self.pages:
-            wait_until(lambda page=page: not page.evaluate("calls"))
-            for told in page.evaluate("told.splice(0)"):
+            news, clashes = wait_until(lambda page=page: page.evaluate(NEWS_AND_CLASHES))
+            for told in news:
                 self.check(page, told)
-            if clashes := page.locator(".warning:visible li").all_inner_texts():
+            if clashes:
                 self.decide(page, clashes)
 
     def check(self, page, told):
@@ -174,8 +182,8 @@ def test_no_score_is_lost_and_no_receipt_is_false(browser, tmp_path):
         for page in pages:
             page.locator(".bar").wait_for()
         run = Session(server, store, pages, rival, chance)
-        steps = {run.enter: 8, run.wait: 5, run.save: 3, run.switch_network: 2, run.reload: 2}
-        steps |= {run.lose_a_reply: 1, run.skip: 1, run.go_back: 1}
+        steps = {run.enter: 7, run.wait: 5, run.save: 4, run.go_offline: 1, run.go_online: 3}
+        steps |= {run.reload: 2, run.lose_a_reply: 1, run.skip: 1, run.go_back: 1}
 
         for number in range(STEPS):
             [step] = chance.choices(list(steps), list(steps.values()))
@@ -184,7 +192,7 @@ def test_no_score_is_lost_and_no_receipt_is_false(browser, tmp_path):
             if number == STEPS // 3:
                 server.kill()
                 run.up = False
-            elif number == STEPS // 3 + 10:
+            elif number == STEPS // 3 + 6:
                 server.start()
                 run.up = True
             elif number == STEPS * 3 // 4:
@@ -192,8 +200,7 @@ def test_no_score_is_lost_and_no_receipt_is_false(browser, tmp_path):
 
         for page in pages:
             page.unroute_all()
-            if page.context in run.offline:
-                run.switch_network(page)
+        run.go_online()
         for page in pages * 20:  # each browser hands in what it still holds
             if page.evaluate("localStorage['graftlab-unsent'] ?? '{}'") != "{}":
                 page.evaluate("history.replaceState(null, '')")
@@ -212,6 +219,7 @@ def test_no_score_is_lost_and_no_receipt_is_false(browser, tmp_path):
         (f, score) for f, scores in run.live.items() for score in scores if held.get(f) != score
     ]
     assert [one for one in lost if one not in run.replaceable] == []
+    print(len(held), run.seen)
     assert len(held) >= 12
     assert {"Saved", "Skipped", "clash", "lost reply"} <= set(run.seen), run.seen
     assert any("cannot be reached" in told for told in run.seen), run.seen

@@ -372,6 +372,7 @@ def test_a_failing_server_leaves_the_form_usable(begin, store, ratings, request)
 def test_a_likert_study_with_a_question_and_an_aspect(begin, ratings):
     page = begin(items_of("{4}", 1), rubric=read_rubric("likert"))
     assert "anchor" not in page.locator("#annotate").text_content()
+    expect(page.locator("input.exact")).to_have_count(0)
     page.keyboard.type("514233ynb")
     control(page, "Overall").get_by_role("button", name="A is better").click()
     page.keyboard.type("\n")

@@ -28,7 +28,7 @@ export function control(question, { field, label, side = "" }, draft, answered) 
     return h("button.option", { tabIndex: -1, onclick }, content, key && keyCap(key));
   });
   const exact =
-    (kind === "points" || points > 9) &&
+    (kind === "points" || (kind === "likert" && points > 9)) &&
     h("input.exact", {
       tabIndex: -1,
       inputMode: "numeric",
