@@ -9,6 +9,7 @@ import pytest
 from admin_page import admin_tab, unlocked
 from openpyxl import Workbook
 from playwright.sync_api import expect
+from preferring import fake_round
 from studying import make_study, rate, rows_of, serving, write_lines
 
 from graftlab.annotation.rating.raters import set_link
@@ -17,6 +18,7 @@ from graftlab.annotation.storage.store import Store
 from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.lifecycle import set_closed
 from graftlab.annotation.study.planning import plan_study
+from graftlab.annotation.study.starter_items import starter_items
 
 MARKUP = "<img src=x onerror=alert(1)> ${1+1}"
 
@@ -56,7 +58,7 @@ def rate_in_browser(context, link, concise, contrary_on):
         left = page.locator(".output p").first.text_content()
         left_wins = (left in concise) != (contrary_on in page.locator(".task").inner_text())
         scores, choice = ("52", "a") if left_wins else ("25", "b")
-        page.keyboard.type(f"{scores * 3}jj{choice}{choice}\n")
+        page.keyboard.type(f"{scores * 3}nn{choice}{choice}\n")
     expect(page.get_by_role("heading", name="All done")).to_be_visible()
     page.close()
 
@@ -105,7 +107,7 @@ def test_from_an_empty_home_and_spreadsheets_to_a_downloaded_report(browser, tmp
         expect(dialog.locator("tbody tr")).to_contain_text(["15 of 15", "15 of 15"])
         admin.answer("Close")
         admin.click("Agreement")
-        expect(admin.root.locator(".verdict:visible")).to_contain_text("agree")
+        expect(admin.root.locator(".verdict:visible")).to_contain_text("Agreement among people")
         expect(admin.root.locator(".plot:visible")).to_have_count(1)
         admin.click("Results")
         admin.sees("hidden while the study is blind")
@@ -238,3 +240,25 @@ def test_a_running_study_is_managed_from_a_phone(browser, server, store, tmp_pat
         admin.click("Studies")
         admin.sees("Archived")
         expect(admin.button("renamed")).to_have_count(0)
+
+
+def test_the_rounds_view_plots_rounds_and_previews_their_study(browser, server, store):
+    studies = len(rows_of(store, Study))
+    with unlocked(browser, server.url, server.secret) as admin:
+        admin.click("Rounds")
+        admin.sees("There are no rounds yet.")
+        fake_round(server.home, 1, prompts=[starter_items("evaluate")[0].prompt])
+        fake_round(server.home, 2, "round-1")
+        fake_round(server.home, 3, model="another")
+        for plot in ("Loss", "Reward margin"):
+            expect(admin.root.get_by_role("img", name=plot).locator("polyline")).to_have_count(3)
+        rows = admin.root.get_by_role("row")
+        expect(rows.filter(has_text="round-2")).to_contain_text(
+            "<b>people</b>75% (50% to 90%) of 4 pairs"
+        )
+        rows.filter(has_text="round-3").get_by_role("button").click()
+        admin.sees("That round was trained on another")
+        admin.click("Rounds", "Study against round-1")
+        admin.sees("Preview of round-2 against round-1")
+        admin.sees("they trained one of the study's adapters: 1")
+    assert len(rows_of(store, Study)) == studies

@@ -5,36 +5,12 @@ import shutil
 from admin_page import unlocked
 from app_client import running, serve_command
 from playwright.sync_api import expect
-from preferring import CANVAS, choose, fake_round
-from studying import rows_of, serving, write_lines
+from preferring import CANVAS, choose
+from studying import rows_of, write_lines
 
 from graftlab.annotation.rounds import list_rounds
 from graftlab.annotation.storage.schema import Study, System
 from graftlab.annotation.storage.store import Store
-from graftlab.annotation.study.starter_items import starter_items
-
-
-def test_the_rounds_view_plots_rounds_and_previews_their_study(browser, tmp_path):
-    with serving(tmp_path) as server, unlocked(browser, server.url, server.secret) as admin:
-        admin.sees("Nothing is stored until")
-        admin.click("Rounds")
-        admin.sees("There are no rounds yet.")
-        fake_round(tmp_path, 1, prompts=[starter_items("evaluate")[0].prompt])
-        fake_round(tmp_path, 2, "round-1")
-        fake_round(tmp_path, 3, model="another")
-        for plot in ("Loss", "Reward margin"):
-            expect(admin.root.get_by_role("img", name=plot).locator("polyline")).to_have_count(3)
-        rows = admin.root.get_by_role("row")
-        expect(rows.filter(has_text="round-2")).to_contain_text(
-            "<b>people</b>75% (50% to 90%) of 4 pairs"
-        )
-        rows.filter(has_text="round-3").get_by_role("button").click()
-        admin.sees("That round was trained on another")
-        admin.click("Rounds", "Study against round-1")
-        admin.sees("Preview of round-2 against round-1")
-        admin.sees("they trained one of the study's adapters: 1")
-    with Store(tmp_path) as store:
-        assert rows_of(store, Study) == []
 
 
 def test_ratings_train_a_round_whose_blind_study_is_the_next_step(

@@ -9,7 +9,7 @@ const regions = new WeakMap();
 // It loads again whenever the home's version has changed, or the result of `key`.
 export function live(load, draw, key = null) {
   const problem = h("p.warning", { role: "alert" });
-  const content = h("div.stack", h("p.hint", "Loading…"));
+  const content = h("div.stack", h("p.hint.loading", "Loading…"));
   const element = h("div.stack.live", problem, content);
   let [latest, loading, restUntil] = [0, false, 0];
   let loaded, drawn;

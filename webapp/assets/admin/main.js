@@ -54,10 +54,10 @@ export function mount(root) {
 
   const enter = admin.act(async () => {
     const bar = h("nav.bar.views", { ariaLabel: "Admin" }, links.map(({ link }) => link), h("span.who"), button(".quiet", "Lock", lock));
+    const isEmpty = !place.get() && (await admin.read("home").catch(() => null))?.studies.length === 0;
+    if (!secret) return;
     fill(body, bar, storage, stage);
-    if (place.get()) return admin.go(...place.get());
-    admin.go("studies");
-    if (!(await admin.read("home")).studies.length) admin.go("create");
+    admin.go(...(place.get() ?? [isEmpty ? "create" : "studies"]));
   });
 
   function showLock() {
