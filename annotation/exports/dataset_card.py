@@ -47,7 +47,9 @@ class Credit:
 def card(study: Study, tables: Spool, files: Sequence[str], methods: str, credit: Credit) -> str:
     """Markdown, under the metadata that the Hugging Face Hub reads."""
     kinds = _kinds_of_rater(tables)
-    configs = [{"config_name": Path(name).stem, "data_files": name} for name in files]
+    # The datasets library reads all of a folder's configurations in one format.
+    alike = [name for name in files if Path(name).suffix == Path(files[0]).suffix]
+    configs = [{"config_name": Path(name).stem, "data_files": name} for name in alike]
     metadata = {
         "pretty_name": study.name,
         **({"license": credit.license.lower()} if credit.license else {}),

@@ -43,7 +43,7 @@ def test_a_release_has_the_data_and_nothing_that_tells_who_rated(store, tmp_path
         assert secret not in "".join(files.values())
     metadata = yaml.safe_load(files["README.md"].split("---\n")[1])
     data = {"items.csv", "outputs.csv", "ratings.csv", "preferences.jsonl"}
-    assert {config["data_files"] for config in metadata["configs"]} == data
+    assert {config["data_files"] for config in metadata["configs"]} == data - {"preferences.jsonl"}
     assert files.keys() - data == {"README.md", "INSTRUCTIONS.md", "CITATION.cff"}
     assert (metadata["license"], "human-feedback" in metadata["tags"]) == ("cc-by-4.0", True)
     assert "author = {R \\& D Lab}" in files["README.md"]

@@ -158,7 +158,8 @@ def test_restores_under_24_writing_raters_lose_no_acknowledged_rating(store, cha
         for number in count():
             if stop.wait(0.15):
                 return
-            form = entry.model_copy(update={"comment": f"{entry.key} {number}"})
+            comment = f"{entry.key} {number}"
+            form = rater_actions.RatingForm(key=entry.key, choice=entry.choice, comment=comment)
             rater_actions.submit(store, token, form)
             acknowledged.append(form.comment)
 
