@@ -8,7 +8,6 @@ from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.annotation.exports import importing
 from graftlab.annotation.exports.exporting import export_study
 from graftlab.annotation.reporting.report import build_report
-from graftlab.annotation.rubric import Rubric
 from graftlab.annotation.storage.schema import Judgement
 from graftlab.annotation.study import lifecycle
 from graftlab.annotation.study.loading import load_records
@@ -52,15 +51,17 @@ def test_outputs_that_cannot_train_are_named(tmp_path):
     assert same.endswith("no preference: 'fine'.")
 
 
-def test_a_free_text_move_is_scored_beside_what_was_rated_without_scores(
-    store, chance, tmp_path, monkeypatch
-):
+def test_a_free_text_move_is_scored_beside_what_was_rated_without_scores(store, chance, tmp_path):
+    def set_kind(kind):
+        with store.write() as session:
+            lifecycle.find_study(session, None).kind = kind
+
     tokens = make_study(store, items=[Item(str(n), f"Why {n}?", FREE) for n in range(3)], raters=3)
     with serving(scoring) as server:
-        with monkeypatch.context() as earlier_release:
-            earlier_release.setattr(Rubric, "sheet_for", lambda rubric, _: rubric.sheet(None))
-            assert not rate(store, tokens[0], chance)[0][0]["criteria"]
-            judge(store, server, "a", runs=1)
+        set_kind("preference")  # as an earlier release asked about such a move
+        assert not rate(store, tokens[0], chance)[0][0]["criteria"]
+        judge(store, server, "a", runs=1)
+        set_kind("rubric")
         judge(store, server, "a", runs=2)
         judge(store, server, "b", runs=1)
     assert sorted(len(row.scores) for row in rows_of(store, Judgement)) == [1] * 12 + [10] * 6
