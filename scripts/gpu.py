@@ -1,12 +1,11 @@
 """Test the engine and a training step on a GPU, then time the 8B shape, with random weights.
 
 It runs from a clone that is not installed. It needs only torch, transformers, peft and, for NF4,
-bitsandbytes. It downloads nothing, and the 8B shape takes 16 GB of the temporary folder.
+bitsandbytes. It downloads no model, and the 8B shape takes 16 GB of the temporary folder.
 """
 
 import argparse
 import logging
-import os
 import sys
 import tempfile
 import time
@@ -17,7 +16,6 @@ from types import ModuleType
 
 def main() -> None:
     began = time.monotonic()
-    os.environ["HF_HUB_OFFLINE"] = "1"  # or bitsandbytes looks for a CPU kernel on the Hub
     _use_this_clone()
     import gpu_checks
     import gpu_speed

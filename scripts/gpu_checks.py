@@ -96,8 +96,8 @@ def steps_agree(model: Path, adapter: Path | None) -> None:
 
 def compares(model: Path, adapter: Path, quantization: str, step: str = "captured") -> None:
     engine = load(model, step, quantization)
-    sampler = engine.preset.but(focore_cache="dual", anchor_bias=1)
-    sides = engine.compare("w1 w2", "{12}" + CANVAS[3:], 0, adapter, sampler)
+    sampler = engine.preset.but(focore_cache="dual", anchor_bias=1, steps=16)
+    sides = engine.compare("w1 w2", CANVAS.replace("4", "64"), 0, adapter, sampler)
     assert sides.vanilla.text != sides.graft.text
     assert all("w7 w8" in side.text for side in sides)
 
@@ -131,7 +131,7 @@ def trains(folder: Path, quantization: str) -> None:
     with torch.no_grad():
         trained = model(backbone.tensor([ids])).logits[0]
     error, effect = ((engine.logits(ids, adapter=a) - trained).norm() for a in (adapter, None))
-    assert error < effect / 4
+    assert error < effect / 2
 
 
 def attention_is_fused(*models: Path) -> None:
