@@ -42,9 +42,10 @@ def rate_in_bursts(client: Client, token: str, together: threading.Barrier) -> l
     for _ in range(BURSTS):
         if "outputs" not in page["pair"]:
             page = client.call("rate/conflict", token, entry=entry_for(page["pair"]))
+        entry = entry_for(page["pair"]) | {"version": page["pair"]["version"]}
         together.wait()
         start = time.perf_counter()
-        page = client.call("rate/submit", token, entry=entry_for(page["pair"]))
+        page = client.call("rate/submit", token, entry=entry)
         seconds.append(time.perf_counter() - start)
         together.wait()
     return seconds

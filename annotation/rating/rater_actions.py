@@ -69,7 +69,9 @@ def save_draft(store: Store, token: str, entry: RatingForm) -> Page:
             return {"saved": False}  # it was overtaken by its own submit
         if _is_stale(pair, entry):
             return _refusal(session, rater, pair, entry) | {"saved": False}
-        _change(session, pair, draft=entry)
+        # A pair that has only been looked at is not begun, and may go to someone else.
+        begun = pair.assignment.state == "rated" or answers_in(entry.model_dump()) != answers_in({})
+        _change(session, pair, draft=entry if begun else None)
         return {"saved": True} | _receipt("drafted", pair, entry)
 
 

@@ -167,8 +167,8 @@ def test_a_skipped_pair_goes_to_someone_else(store, chance):
 def test_abandoned_work_is_taken_back_but_returns_if_it_was_begun(store, chance, begun):
     one, other = make_study(store, limit=1, kind="preference", raters=2, raters_per_pair=1)
     pair = next_pair(store, one, chance)["pair"]
-    if begun:
-        rater_actions.save_draft(store, one, entry_for(pair, chance, comment="half done"))
+    entry = rater_actions.RatingForm(key=pair["key"], comment="half done" * begun, seconds=20.0)
+    rater_actions.save_draft(store, one, entry)
     assert next_pair(store, other, chance)["stage"] == "finished"
     leave_for_an_hour(store)
     assert next_pair(store, other, chance)["stage"] == "rate"

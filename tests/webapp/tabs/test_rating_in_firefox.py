@@ -63,6 +63,7 @@ def firefox():
                 client.delete(browser.session)
         finally:
             driver.terminate()
+            driver.communicate()
 
 
 def test_a_participant_goes_from_the_link_to_the_code(firefox, tmp_path):
@@ -89,6 +90,7 @@ def test_a_participant_goes_from_the_link_to_the_code(firefox, tmp_path):
             firefox.type("lj" * 5)
             firefox.click("A is better")
             firefox.type(ENTER)
+        firefox.wait_for("All done")
         firefox.click("My ratings")
         firefox.wait_for("A is better · A 100 · B 0")
         firefox.post("/back")

@@ -219,7 +219,6 @@ def test_no_score_is_lost_and_no_receipt_is_false(browser, tmp_path):
         (f, score) for f, scores in run.live.items() for score in scores if held.get(f) != score
     ]
     assert [one for one in lost if one not in run.replaceable] == []
-    print(len(held), run.seen)
     assert len(held) >= 12
     assert {"Saved", "Skipped", "clash", "lost reply"} <= set(run.seen), run.seen
     assert any("cannot be reached" in told for told in run.seen), run.seen

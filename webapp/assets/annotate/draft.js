@@ -14,12 +14,14 @@ const HEARTBEAT_MS = 20_000;
 
 // A field is a path into the entry, such as "scores.A.D1a" or "comment".
 const fieldsOf = (value, path = []) =>
-  value?.constructor === Object
+  value && typeof value === "object"
     ? Object.entries(value).flatMap(([name, inner]) => fieldsOf(inner, [...path, name]))
     : [[path.join("."), value]];
 const flatten = (entry) =>
   Object.fromEntries(fieldsOf(entry).filter(([field, value]) => value !== null && field !== "seconds"));
 const same = (one, other) => Object.keys({ ...one, ...other }).every((field) => one[field] === other[field]);
+
+const stepOf = ({ state, revision, conflict }) => [state, revision, Boolean(conflict)].join();
 
 function nest(values) {
   const entry = {};
@@ -29,6 +31,14 @@ function nest(values) {
     path.reduce((inner, name) => (Object.hasOwn(inner, name) ? inner[name] : (inner[name] = {})), entry)[last] = value;
   }
   return entry;
+}
+
+// Forget the edits that the server turns out to have, or can no longer take. Returns whether any are left.
+export function settle(pair, token, held = flatten(pair.entry)) {
+  const { edits, drop } = unsentEdits(token, pair.key);
+  const locked = (field) => pair.conflict && field.startsWith("conflict.");
+  Object.keys(edits).filter((field) => edits[field].value === (held[field] ?? null) || locked(field)).forEach(drop);
+  return Object.keys(edits).length > 0;
 }
 
 // `on.change` hears of any change, and `on.remote` of one that came from the server. `on.moved` gets
@@ -50,11 +60,6 @@ export function openDraft(pair, token, root, on) {
   const remember = (field, value, seen) =>
     unsent.put(field, { value, replaces: [...new Set([...(edits[field]?.replaces ?? []), seen])] });
 
-  function settle() {
-    const locked = (field) => pair.conflict && field.startsWith("conflict.");
-    Object.keys(edits).filter((field) => edits[field].value === heldAt(field) || locked(field)).forEach(unsent.drop);
-  }
-
   // Returns whether the form now shows something else.
   function adopt(theirs) {
     const [before, ours] = [values(), held];
@@ -63,7 +68,7 @@ export function openDraft(pair, token, root, on) {
     // A server that went back to a backup has lost answers that this page still has.
     if (restored) for (const field in ours) remember(field, before[field] ?? null, heldAt(field));
     clock.atLeast(theirs.entry.seconds);
-    settle();
+    settle(theirs, token, held);
     return !same(before, values());
   }
 
@@ -78,11 +83,11 @@ export function openDraft(pair, token, root, on) {
       if (closing.signal.aborted) break;
       if (reply.outcome !== "stale") {
         [held, version] = [sent, reply.version];
-        settle();
+        settle(pair, token, held);
         return reply;
       }
       const changed = adopt(reply.pair);
-      if (["state", "revision"].some((name) => reply.pair[name] !== pair[name]) || !reply.pair.conflict !== !pair.conflict) {
+      if (stepOf(reply.pair) !== stepOf(pair)) {
         close();
         on.moved(reply);
       } else if (changed || clashes().length) {
@@ -118,7 +123,7 @@ export function openDraft(pair, token, root, on) {
     clearInterval(heartbeat);
   }
 
-  settle();
+  settle(pair, token, held);
   if (toSend().length) syncAfter(0);
   return {
     get,

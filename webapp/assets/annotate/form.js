@@ -84,7 +84,8 @@ export function ratingForm(pair, draft, on) {
   function refresh() {
     for (const one of controls) {
       const gate = ({ when }) => at(one.field.replace(/[^.]+$/, when));
-      const rule = pair.rules?.find((rule) => rule.zeroes === one.question.key && gate(rule).value() === rule.equals);
+      const answer = (given) => given?.value() ?? (given?.question.optional ? 0 : null);
+      const rule = pair.rules?.find((rule) => rule.zeroes === one.question.key && answer(gate(rule)) === rule.equals);
       one.refresh(rule && gate(rule).question.name);
     }
   }

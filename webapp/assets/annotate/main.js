@@ -3,7 +3,7 @@ import { call, linkTo } from "../shared/calls.js";
 import { button, fill, findAll, h, oneFieldForm } from "../shared/dom.js";
 import { plural } from "../shared/format.js";
 import { memory } from "../shared/memory.js";
-import { PATIENCE, RETRY_MS } from "./draft.js";
+import { PATIENCE, RETRY_MS, settle } from "./draft.js";
 import { listen } from "./input.js";
 import { instructions, nounOf } from "./instructions.js";
 import { buttonRow, card, completion, consentCard, joinStage, noWorkCard, offer, readLink } from "./joining.js";
@@ -35,7 +35,6 @@ export function mount(root, { invited = false } = {}) {
     (work) =>
     async (...given) => {
       if (busy) return;
-      const focused = /** @type {HTMLElement} */ (document.activeElement);
       busy = true;
       body.ariaBusy = "true";
       try {
@@ -45,7 +44,6 @@ export function mount(root, { invited = false } = {}) {
       }
       busy = false;
       body.ariaBusy = null;
-      if (document.activeElement === document.body && body.contains(focused)) focused.focus({ preventScroll: true });
     };
 
   function draw(...content) {
@@ -151,7 +149,7 @@ export function mount(root, { invited = false } = {}) {
   const stages = {
     rate: (page) => showPair(page, `${page.asks.choice ? "Pair" : "Answer"} ${page.progress.done + 1} of up to ${page.progress.most}`),
     practice: (page) => showPair(page, `Practice ${page.progress.done + 1} of ${page.progress.most}`),
-    edit: (page) => showPair(page, EDIT_TITLES[page.pair.state]),
+    edit: (page) => showPair(page, page.unsent ? "Answers that had not been sent" : EDIT_TITLES[page.pair.state]),
     feedback(page) {
       unsentEdits(token, page.pair.key).dropAll(); // practice cannot be edited
       draw(feedbackScreen(page, resume));
@@ -219,16 +217,17 @@ export function mount(root, { invited = false } = {}) {
     },
   };
 
-  // Where the rater was before a reload or, before that, a pair whose answers never reached the server.
+  // Where the rater was before a reload, or else a pair whose answers never reached the server.
   async function firstPage() {
     const orNothing = (error) => (error.refused ? null : Promise.reject(error));
     const page = invited ? await ask("current") : token && (await ask("current").catch(orNothing));
     if (!page) return { stage: "welcome", ...(await call("first-study/offer", "")) };
     if (!AT_WORK.includes(page.stage)) return page;
-    const earlier = unsentKeys(token).filter((key) => key !== page.pair?.key);
-    for (const aside of [history.state?.aside, ...earlier].filter(Boolean)) {
-      const found = await pageFor(aside).catch(orNothing);
-      if (found) return found;
+    const reloaded = history.state?.aside && (await pageFor(history.state.aside).catch(orNothing));
+    if (reloaded) return reloaded;
+    for (const key of unsentKeys(token).filter((key) => key !== page.pair?.key)) {
+      const earlier = await pageFor(key).catch(orNothing);
+      if (earlier && settle(earlier.pair, token)) return { ...earlier, unsent: true };
     }
     return page;
   }

@@ -34,10 +34,15 @@ export function pairView(pair, { names = null, questions = true } = {}) {
 export function showPart(view, about) {
   if (view.dataset.about === about) return;
   view.dataset.about = about;
+  scrollToPart(view);
+}
+
+export function scrollToPart(view) {
+  const { about } = view.dataset;
   for (const box of findAll(view, ".output p")) {
     const place = box.querySelector(".place") ?? box.querySelector("mark");
-    const mark = place?.nextElementSibling?.matches("mark") ? place.nextElementSibling : place;
     if (!place) continue;
+    const mark = place.nextElementSibling?.matches("mark") ? place.nextElementSibling : place;
     const line = parseFloat(getComputedStyle(box).lineHeight);
     const top = about === "after" ? mark.offsetTop + mark.offsetHeight - line : place.offsetTop;
     box.scrollTop = top - (box.clientHeight - line) * ANCHOR_AT[about];

@@ -3,7 +3,7 @@ import { button, fill, h, keyCap, say } from "../shared/dom.js";
 import { RETRY_MS, openDraft } from "./draft.js";
 import { ratingForm } from "./form.js";
 import { instructions } from "./instructions.js";
-import { pairView, showPart } from "./pair.js";
+import { pairView, scrollToPart, showPart } from "./pair.js";
 
 const RECEIPTS = {
   saved: "Saved.",
@@ -24,7 +24,7 @@ export function ratingScreen(page, site) {
   const view = pairView(pair, { questions: false });
   const hasParts = pair.criteria.some(({ about }) => about !== "whole");
   const form = ratingForm(pair, entry, {
-    current: ({ about }) => hasParts && showPart(view, about),
+    current: ({ about }) => showPart(view, hasParts ? about : "anchor"),
     end() {
       saveButton.focus({ preventScroll: true });
       remarks.scrollIntoView({ block: "nearest" });
@@ -164,6 +164,7 @@ export function ratingScreen(page, site) {
 
   const unfold = () => {
     expand.ariaPressed = String(screen.classList.toggle("unfolded"));
+    scrollToPart(view);
     scrollTo(0, 0);
   };
   const expand = h("button.expand", { onclick: unfold, ariaPressed: "false" }, "Read in full");
@@ -192,7 +193,11 @@ export function ratingScreen(page, site) {
       h("details", h("summary", "Instructions and keys"), instructions(page)),
     ),
   );
-  const measure = () => screen.style.setProperty("--reading", `${reading.offsetHeight}px`);
+  let height = null;
+  function measure() {
+    if (height === 0) scrollToPart(view); // it was drawn in a tab that was hidden
+    screen.style.setProperty("--reading", `${(height = reading.offsetHeight)}px`);
+  }
   const resizes = new ResizeObserver(measure);
   refresh();
 
@@ -204,7 +209,6 @@ export function ratingScreen(page, site) {
     start() {
       measure();
       resizes.observe(reading);
-      if (!hasParts) showPart(view, "anchor");
       form.start();
     },
     close() {
