@@ -17,6 +17,13 @@ from .responses import Responses, Rows, columns_in, leave_out, rows_of
 # What `read_table` should look for in a header.
 PLATFORM_COLUMNS = ("HITId", "WorkerId", "lead_time", "instance_id", "StartDate", "ResponseId")
 
+_SPELLINGS = {
+    column_key(name): name
+    for name in (
+        *("Answer.taskAnswers", "id", "data", "annotations"),
+        *("instance_id", "user", "user_id", "labels", "label_annotations"),
+    )
+}
 _MTURK_KEPT = re.compile("input|answer|hitid|workerid|worktime")
 _LABEL_STUDIO_OWN = {
     *("id", "task", "annotator", "annotationid", "createdat", "updatedat", "leadtime"),
@@ -58,11 +65,18 @@ def _from_platform(table: Table, named: Columns) -> Responses:
         convert = _from_potato
     else:
         return Responses(table)
-    if not (rows := rows_of(table)):
+    header = [_spelled(name, table.header) for name in table.header]
+    if not (rows := rows_of(Table(header, table.rows))):
         raise InputError("it has a header but no scores. Export it again once someone has rated.")
     found = convert(rows)
     log.info("Read this as an export of %s.", found.platform)
     return found
+
+
+def _spelled(name: str, header: list[str]) -> str:
+    """As the platform spells it, unless that is another column's name, as `id` beside `_id`."""
+    own = _SPELLINGS.get(column_key(name), name)
+    return name if own in header else own
 
 
 def _from_mturk(rows: Rows) -> Responses:
@@ -121,19 +135,17 @@ def _from_label_studio_tasks(tasks: Rows) -> Responses:
 
 def _from_label_studio(rows: Rows) -> Responses:
     """CSV or JSON-MIN. There a plain choice is told from the task's data only by its varying."""
-    header = columns_in(rows)
-    task = next((column for column in header if column_key(column) == "id"), "id")
     answers = []
-    for column in header:
+    for column in columns_in(rows):
         is_answer, first = False, dict[str, str]()
         for number, row in rows:
             if re.match(rf'\s*\[?\s*\{{\s*"({"|".join(_LABEL_STUDIO_VALUES)})"', row[column]):
                 answer = _label_studio_answer(_objects(_parsed(row[column], number)))
                 row[column], is_answer = answer or "", True
-            is_answer |= first.setdefault(row.get(task, ""), row[column]) != row[column]
+            is_answer |= first.setdefault(row.get("id", ""), row[column]) != row[column]
         if is_answer and column_key(column) not in _LABEL_STUDIO_OWN:
             answers.append(column)
-    return Responses(as_table(rows), "Label Studio", task, "annotator", answers)
+    return Responses(as_table(rows), "Label Studio", "id", "annotator", answers)
 
 
 def _label_studio_answer(values: list[dict[str, Any]]) -> str | None:
@@ -160,14 +172,14 @@ def _from_potato_lines(rows: Rows) -> Responses:
 
 def _from_potato(rows: Rows) -> Responses:
     """Potato has a column for each option of a question, and for each row of a grid."""
-    rater = "user" if "user" in map(column_key, columns_in(rows)) else "user_id"
+    rater = "user" if "user" in columns_in(rows) else "user_id"
     rows = leave_out(rows, "survey pages", lambda row: ".html" in row.get("instance_id", ""))
     header = columns_in(rows)
     separator = ":::" if any(":::" in column for column in header) else "."
     answers = []
     for question, options in _groups(header, separator).items():
         options = {c: label for c, label in options.items() if any(r.get(c) for _, r in rows)}
-        if not options or question == "span_annotation" or "_spans" in options.values():
+        if not options or question.lower() == "span_annotation" or "_spans" in options.values():
             continue
         values = [{row.get(c, "").lower() for _, row in rows} - {"", "true", "on"} for c in options]
         is_scale = all(_SCALE.sub("", label).isdecimal() for label in options.values())

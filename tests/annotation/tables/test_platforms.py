@@ -95,7 +95,7 @@ EXPORTS = {
     "Label Studio, a choice": as_csv(label_studio(str)),
     "Label Studio, JSON-MIN": json.dumps(label_studio(lambda s: [{"number": s}])),
     "Label Studio, JSON": json.dumps(label_studio_tasks(), indent=1),
-    "Potato, a scale": as_csv(potato(lambda s: {f"q:::SCALE_{s}": s}), "\t"),
+    "Potato, a scale": as_csv(potato(lambda s: {f"q:::scale_{s}": s}), "\t"),
     "Potato, options": as_csv(potato(lambda s: {f"q:::{s}": "true", "span_annotation:::x": "[]"})),
     "Potato, a slider": as_csv(potato(lambda s: {"q:::slider": s})),
     "Potato, a grid": as_csv(potato(lambda s: {"grid.q": s}, "user_id")),
@@ -133,6 +133,12 @@ EXPECTED = [sorted(scores) for scores in SCORES.values()], 3
 def test_an_export_gives_the_answers_and_nothing_else(read, name):
     (scores,) = read(EXPORTS[name])
     assert summary(scores) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["MTurk, packed", "Label Studio, a choice", "Potato, a scale"])
+def test_the_case_of_the_header_does_not_count(read, name):
+    header, _, rows = EXPORTS[name].partition("\n")
+    assert summary(*read(f"{header.upper()}\n{rows}")) == EXPECTED
 
 
 def test_columns_can_be_named(read):
