@@ -61,7 +61,7 @@ def test_it_resumes_and_keeps_the_adapter_that_it_replaces(
 
 def test_a_dry_run_needs_no_weights(train, small_model, tmp_path):
     model = shutil.copytree(small_model, tmp_path / "m", ignore=shutil.ignore_patterns("model.*"))
-    printed = train(f"--model {model} --max-length 1024 --dry-run")
+    printed = train(f"--model {model} --max-length 1024 --dry-run --weight_decay 0.1")
     assert "SFT: " in printed and "DPO: " in printed and "minute" in printed
     assert [path.name for path in tmp_path.iterdir()] == ["m"]
 

@@ -27,8 +27,8 @@ _ACTIVATIONS = 4
 _BYTES_A_LOGIT = 20
 # In float32: the weight, its gradient, Adam's two moments, the reference's copy and a cast.
 _BYTES_A_LORA_WEIGHT = 24
-# The share of a plain matrix product's speed that training reaches. The GPU's is an assumption.
-_CPU_EFFICIENCY, _GPU_EFFICIENCY = 0.6, 0.35
+# The share of a plain matrix product's speed that training reaches. Only int8's was measured.
+_EFFICIENCY = {"cpu": 0.6, "cpu in int8": 1.7, "gpu": 0.35}
 
 
 @dataclass(frozen=True)
@@ -132,4 +132,5 @@ def operations_a_second(precision: Precision) -> float:
         started = time.perf_counter()
         float((matrix @ matrix)[0, 0])  # Reading a value waits for the product.
         times.append(time.perf_counter() - started)
-    return 2 * width**3 / min(times) * (_CPU_EFFICIENCY if on_cpu else _GPU_EFFICIENCY)
+    kind = "cpu in int8" if precision.uses_onednn else "cpu" if on_cpu else "gpu"
+    return 2 * width**3 / min(times) * _EFFICIENCY[kind]

@@ -56,8 +56,15 @@ class TrainingParser(argparse.ArgumentParser):
                 flags = [*_respelt(_read_config(path)), *flags]  # the last one given counts
             except InputError as error:
                 self.exit(2, f"graftlab: {error}\n")
-        arguments, unknown = super().parse_known_args(flags, namespace)
-        arguments.trainer_flags = tuple(unknown)
+        # argparse would take the value of a flag that it does not know for a positional argument.
+        own, others = list[str](), list[str]()
+        current = own
+        for flag in flags:
+            if flag.startswith("--") or flag == "-h":
+                current = own if flag.partition("=")[0] in self._option_string_actions else others
+            current.append(flag)
+        arguments, unknown = super().parse_known_args(own, namespace)
+        arguments.trainer_flags = (*unknown, *others)
         return arguments, []
 
 
