@@ -98,7 +98,7 @@ export function mount(root, { invited = false } = {}) {
     while (waiting.isConnected) {
       try {
         const page = await load();
-        if (waiting.isConnected) show(page, ...message);
+        return waiting.isConnected && show(page, ...message);
       } catch (error) {
         if (error.denied) draw(card("This link does not work", h("p", "Check that you copied all of it, or ask for a new one.")));
         else if (error.refused) draw(card("This cannot be opened", h("p", error.message)));
