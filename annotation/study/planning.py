@@ -132,6 +132,7 @@ class StudyPlan:
 
     def _design_notices(self) -> Iterator[str]:
         needed = raters_needed(self.per_item, self.raters_per_pair, self.meetings)
+        seeds = {system.seeds for system in self.systems}
         if needed > self.raters_per_pair:
             unit = "outputs" if self.design == "single" else "pairs"
             yield (
@@ -144,20 +145,30 @@ class StudyPlan:
                 "A rater who meets an item again sees the baseline's output again, and may learn "
                 "which it is. The sampled and single designs give less away."
             )
+        if self.design in ("all-pairs", "baseline") and self.meetings != 1 and len(seeds) > 1:
+            yield (
+                "A rater who meets an item again sees the outputs of a system with fewer seeds "
+                "more often, and may learn which they are. Give every system as many seeds."
+            )
         if self.design == "sampled" and len(self.items) * self.per_item < 2 * len(self.systems) - 3:
             yield "There may be too few pairs to rank all the systems. Raise --pairs-per-item."
         if self.design == "single" and (aspects := self.rated_by.keys("aspects")):
             yield f"Aspects compare two outputs, so these are not asked: {', '.join(aspects)}."
         if self.design == "single" and self.purpose == "collect":
             yield "The single design makes no choices, and so gives nothing to train on."
-        for what, mark, exercises in (
-            ("practice pairs", self.practice_pass, self.practice),
-            ("attention checks", self.check_pass, self.checks),
+        for what, flag, mark, exercises in (
+            ("practice pairs", "--practice-pass", self.practice_pass, self.practice),
+            ("attention checks", "--check-pass", self.check_pass, self.checks),
         ):
             if mark:
                 yield (
                     f"A rater must get {mark} of the {len(exercises)} {what} right, or is stopped "
                     "and not counted."
+                )
+            elif exercises:
+                yield (
+                    f"The {what} have no pass mark, so a rater who fails them all goes on, and "
+                    f"counts until you exclude them. To stop such a rater, set {flag} 50%."
                 )
 
     def _check_design(self) -> None:

@@ -82,7 +82,7 @@ class FakeHost:
 
 def make_study(store, name="trial", items=None, raters=0, systems=SYSTEMS, **design):
     """A generated study, on the first `limit` built-in items by default. Returns raters' tokens."""
-    design = {"limit": None if items else 8, "practice_pass": 0, "check_pass": 0} | design
+    design = {"limit": None if items else 8} | design
     create_study(store, plan_study(name, items, systems=systems, **design))
     for _ in generate_outputs(store, name, open_fake):
         pass

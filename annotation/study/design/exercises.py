@@ -42,9 +42,9 @@ def check_exercise(exercise: Exercise, sheet: Sheet, design: Design) -> None:
 
 
 def pass_mark(given: int | str | None, total: int, what: str) -> int:
-    """From a count or a percentage. By default half, rounded down, so one slip stops nobody."""
+    """From a count or a percentage. With neither it is 0, which stops nobody."""
     if given is None or given == "":
-        return total // 2
+        return 0
     if match := re.fullmatch(r"([0-9]{1,6}) *(%?)", str(given).strip()):
         number = int(match[1])
         if number and not total:

@@ -147,7 +147,7 @@ def _add_for_raters(parser: ArgumentParser) -> None:
     add("--instructions", type=Path, metavar="FILE", help="your text for raters")
     add("--practice", type=Path, metavar="FILE", help="practice pairs")
     add("--checks", type=Path, metavar="FILE", help="attention checks")
-    about = "must be right, such as 3 or 80%%; 0 stops nobody (default: half, rounded down)"
+    about = "must be right, such as 3 or 80%%, or the rater is stopped (default: none)"
     add("--practice-pass", metavar="N", help=f"how many practice pairs {about}")
     add("--check-pass", metavar="N", help=f"how many checks {about}")
 
