@@ -1,5 +1,6 @@
 """Keep a home's rounds and adapters beside its snapshots, in a file each, sent once."""
 
+import logging
 import sqlite3
 import tempfile
 from pathlib import Path
@@ -9,10 +10,12 @@ from ...engine.common.errors import InputError
 from ...engine.common.hashing import content_hash
 from ...engine.model.adapter_names import file_hash
 from .adapter_files import adapter_folders, add_missing, files_in, pack
-from .destinations import ADAPTERS, Destination
+from .destinations import ADAPTERS, CURRENT, OLDER, UNMERGED, Destination
 
 # The files that this home has taken in, so that an adapter deleted here does not come back.
 _SEEN = ".adapter-snapshots"
+
+log = logging.getLogger(__name__)
 
 
 def exchange_adapters(home: Path, destination: Destination) -> None:
@@ -39,6 +42,18 @@ def exchange_adapters(home: Path, destination: Destination) -> None:
         raise InputError(
             f"{destination}/{damaged[0]} is damaged. Remove it, or put it there again."
         )
+
+
+def add_those_beside(snapshot: Path, home: Path) -> None:
+    """For a snapshot that is restored by hand from its place. It holds no adapters itself."""
+    folder = snapshot.absolute().parent
+    if folder.name not in (CURRENT, OLDER, UNMERGED):
+        return
+    for file in sorted((folder.parent / ADAPTERS).glob("*.db")):
+        try:
+            add_missing(file, home)
+        except sqlite3.DatabaseError:
+            log.warning("%s is damaged, and is left out.", file)
 
 
 def _name_of(home: Path, folder: str) -> str:

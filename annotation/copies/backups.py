@@ -16,6 +16,7 @@ from ..storage.rows import TABLES, insert_numbered, row_batches
 from ..storage.schema import SavedItem, Stored
 from ..storage.store import DATABASE, Store, backup_path, has_database
 from . import adapter_files
+from .adapter_snapshots import add_those_beside
 
 _EVERY_TABLE: list[type[Stored]] = [*TABLES.values(), SavedItem]
 
@@ -51,6 +52,7 @@ def restore(home: Path, backup: Path) -> Path | None:
             if existed:
                 kept = back_up(store, backup_path(home, "before-restore"), adapters=False)
             _replace_rows(live, rows)
+    add_those_beside(backup, home)
     return kept
 
 

@@ -39,6 +39,7 @@ from graftlab.annotation.study.creation import create_study
 from graftlab.annotation.study.generating import generate_outputs
 from graftlab.annotation.study.loading import load_records
 from graftlab.annotation.study.planning import plan_study
+from graftlab.cli import main
 from graftlab.engine.canvas.items import Item
 from graftlab.engine.model.adapter_names import home_adapters
 from graftlab.webapp.runtime.durability import durability
@@ -116,6 +117,15 @@ def test_a_wiped_server_has_its_rounds_and_each_is_sent_once(boot, folder, hub, 
     with boot(place, second.home) as third:
         assert list(hashes(third.home)) == ["adapters/my v1.2 é"]
     assert third.snapshots.destination.names()[:2] == names[:2]
+
+
+def test_a_snapshot_that_is_restored_by_hand_brings_the_rounds_beside_it(boot, folder, tmp_path):
+    with boot() as server:
+        make_study(server.store, limit=1)
+        fake_round(server.home, 1)
+    [snapshot], laptop = folder.glob("current/*"), tmp_path / "laptop"
+    assert main(["study", "restore", str(snapshot), "--home", str(laptop)]) == 0
+    assert hashes(laptop) == hashes(server.home) != {}
 
 
 def test_a_backup_brings_its_rounds_and_a_damaged_one_costs_no_rating(boot, folder, tmp_path):
