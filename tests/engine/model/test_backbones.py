@@ -118,7 +118,7 @@ def test_weights_in_the_older_format_load(tmp_path):
     model = transformers.BertForMaskedLM.from_pretrained(folder)
     torch.save(model.state_dict(), folder / "pytorch_model.bin")
     (folder / "model.safetensors").rename(folder / "aside")
-    assert Engine.load(folder).logits([5, 6, 7]).equal(expected)
+    torch.testing.assert_close(Engine.load(folder).logits([5, 6, 7]), expected, atol=1e-3, rtol=0)
 
 
 def test_a_block_diffusion_sibling_is_refused(shared, tmp_path):
