@@ -1,5 +1,7 @@
 """Whose ratings are reported together. People, scripts and judges never are, nor unlike samples."""
 
+from dataclasses import replace
+
 from .records import RaterKind, RaterRecord, RatingRecord, StudyRecords
 
 PEOPLE = "people"
@@ -19,6 +21,11 @@ def counted(records: StudyRecords, kind: RaterKind) -> list[RatingRecord]:
 def by_link(records: StudyRecords) -> list[RatingRecord]:
     """The counted ratings that fill a pair's places: those of people and of scripts."""
     return [r for r in records.ratings if r.rater.kind != "judge" and not r.rater.excluded]
+
+
+def before_adjudication(records: StudyRecords) -> StudyRecords:
+    """For agreement. Further raters only where the first ones differed would flatter it."""
+    return replace(records, ratings=tuple(r for r in records.ratings if not r.adjudicates))
 
 
 def people_panels(records: StudyRecords) -> dict[str, list[RatingRecord]]:

@@ -99,6 +99,8 @@ class RatingRecord:
 
     A judge rates every pair, with the means of its runs and no sides. It leaves `choice` as None
     or, where it used no rubric, gives `overall`: each output's score, from 10 to 100.
+
+    A rating `adjudicates` if it was asked for because the pair's earlier raters disagreed.
     """
 
     pair: PairRecord
@@ -113,6 +115,7 @@ class RatingRecord:
     overall: tuple[float, ...] | None = None
     answers: tuple[dict[str, float], ...] = field(default=(), hash=False)
     aspects: dict[str, Choice] = field(default_factory=dict, hash=False)
+    adjudicates: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -169,3 +172,5 @@ class StudyRecords:
     # Where the items are a random subset: of how many, stratified by which fields, and the seed.
     sampling: dict[str, Any] | None = None
     dropped_pairs: int = 0
+    # The kinds of event in its log.
+    logged: frozenset[str] = frozenset()

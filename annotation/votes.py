@@ -61,8 +61,7 @@ def preferences(ratings: Iterable[RatingRecord]) -> dict[int, Preference]:
             return "flagged"
         if of_pair[0].pair.identical:
             return "identical"
-        leader, count = Counter(vote(rating) for rating in of_pair).most_common(1)[0]
-        return leader if leader and count * 2 > len(of_pair) else "no_majority"
+        return _decided(of_pair) or "no_majority"
 
     return {pair: outcome(of_pair) for pair, of_pair in by_pair.items()}
 
@@ -73,6 +72,19 @@ def favoured(lead: float, margin: float = MARGIN) -> Choice:
     if not (lead := round(lead, 9)) or abs(lead) < round(margin, 9):
         return "tie"
     return "first" if lead > 0 else "second"
+
+
+def _decided(ratings: Sequence[RatingRecord]) -> Choice | None:
+    """By a majority. Once a pair is adjudicated, two or more votes that lead all others will do.
+
+    Otherwise no fourth rater could settle a pair that three left undecided.
+    """
+    (leader, count), *others = Counter(filter(None, map(vote, ratings))).most_common() or [
+        (None, 0)
+    ]
+    leads = count > max((votes for _, votes in others), default=1)
+    adjudicated = any(rating.adjudicates for rating in ratings)
+    return leader if count * 2 > len(ratings) or (adjudicated and leads) else None
 
 
 def _by_totals(rating: RatingRecord) -> Choice:

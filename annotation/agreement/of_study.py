@@ -11,7 +11,7 @@ import numpy as np
 
 from ...engine.canvas.notation import Level
 from ..judge_ratings import judge_ratings
-from ..panels import PEOPLE, counted, judge_panels, people_panels
+from ..panels import PEOPLE, before_adjudication, counted, judge_panels, people_panels
 from ..records import Choice, RaterRecord, RatingRecord, StudyRecords
 from ..rubric import OVERALL_SCORE
 from ..votes import compared, scored_sides, verdict
@@ -34,7 +34,7 @@ def study_agreement(records: StudyRecords, metric: Metric = "interval") -> list[
         for scores in _score_sets(ratings, records.systems, metric):
             yield replace(scores, panel=panel)
 
-    people, judges = people_panels(records), judge_panels(records)
+    people, judges = people_panels(before_adjudication(records)), judge_panels(records)
     runs = {f"runs of {name}": _runs(records, judged[0].rater) for name, judged in judges.items()}
     panels = people | {"judges": counted(records, "judge")} | runs
     if len(judges) == 1 and (people or any(runs.values())):

@@ -46,6 +46,7 @@ _IDENTITY = {
 # What the experimenter sets, by the events that it leaves in the log. The later event wins.
 _SETTINGS: dict[str, dict[str, tuple[EventKind, ...]]] = {
     "study": {
+        "sampling": ("added_items",),
         "closed_at": ("closed", "reopened"),
         "open_link_hash": ("renewed_open_link", "revoked_open_link"),
         "consent": ("set_consent", "removed_consent"),
@@ -251,7 +252,9 @@ class _Merger:
         if table == "study" and row["name"] in study_names(self.session):
             row = row | {"name": twin["name"]}
         if table == "pair":
-            columns += ["held"] if twin["held"] and not twin["dropped"] else []
+            if row["held"] != twin["held"]:  # A pair that either released may have been rated.
+                row = row | {"held": False, "dropped": False}
+                columns += ["held", "dropped"]
             columns += [] if self.prioritised else ["sample"]
         if changes := {column: row[column] for column in columns if row[column] != twin[column]}:
             self._update(table, twin["id"], changes)

@@ -1,16 +1,17 @@
 """Write a study to a folder: the sheets to analyse, and the tables to import back."""
 
+import logging
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from ...engine.common.errors import InputError
-from ..storage.events import event_values
 from ..storage.schema import Study
 from ..storage.store import Store
 from ..storage.upgrades import SCHEMA_VERSION
+from ..study.design.giveaways import why_codes_tell
 from ..study.lifecycle import find_study
 from .sheets import sheets_of
 from .spooling import Spool, empty_spool, read_study
@@ -23,6 +24,9 @@ _TELLING = {
     "output": ("seed", "segments", "token_ids", "details"),
 }
 _STAGING = ".unfinished-export-"
+_BY_SYSTEM = ("system", "system_a", "system_b", "winner")
+
+log = logging.getLogger(__name__)
 
 
 def export_study(
@@ -41,10 +45,10 @@ def export_study(
             with store.read() as session:
                 study = find_study(session, name)
                 read_study(session, study, tables)
-            if not study.unblinded_at:
-                _blind(tables)
+            withheld = {} if study.unblinded_at else dict.fromkeys(_blind(tables))
             for sheet_name, sheet in sheets_of(tables).items():
-                write_rows(staging / f"{sheet_name}.{format}", sheet.columns, sheet.rows)
+                rows = (row | withheld for row in sheet.rows)
+                write_rows(staging / f"{sheet_name}.{format}", sheet.columns, rows)
             _write_tables(tables, staging / "tables", format)
         if extras:
             extras(staging)
@@ -75,17 +79,19 @@ def _write_tables(tables: Spool, folder: Path, format: ExportFormat) -> None:
         write_rows(folder / f"{table}.{format}", [c.name for c in columns], rows.values())
 
 
-def _blind(tables: Spool) -> None:
+def _blind(tables: Spool) -> Sequence[str]:
+    """Returns the sheets' columns that must be left empty too."""
     for table, columns in _TELLING.items():
         for number, row in tables[table].items():
             if row.get("self_naming"):
                 row["self_naming"] = "yes"
             tables[table][number] = row | dict.fromkeys(columns)
     systems = list(tables["system"].values())
-    if tables["study"][1]["design"] == "baseline" and len(systems) > 2:
+    if (design := tables["study"][1]["design"]) == "baseline" and len(systems) > 2:
         systems.sort(key=lambda system: system["position"] > 0)  # The pairs show it anyway.
     for position, system in enumerate(systems):
         tables["system"][system["id"]] = system | {"name": system["code"], "position": position}
-    for number, event in tables["event"].items():
-        if event["kind"] == "added_systems":
-            tables["event"][number] = event | event_values("added_systems", "not named while blind")
+    logged = {event["kind"] for event in tables["event"].values()}
+    if why := why_codes_tell(design, [system["seeds"] for system in systems], logged):
+        log.warning("%s The folder `tables` needs the codes for an import: do not open it.", why)
+    return _BY_SYSTEM if why else ()

@@ -1,6 +1,6 @@
 """Studies and agreement from Python: `graftlab.load_study` and `graftlab.agreement`."""
 
-import os
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -23,15 +23,20 @@ from ..reporting.methods import study_methods
 from ..reporting.report import study_report
 from ..reporting.report_tables import render_report, report_sections
 from ..reporting.texts import Texts, load_with_texts
+from ..storage.homes import default_home
+from ..study.design.giveaways import why_codes_tell
 from ..tables.scores import frame_scores
 
 _AGREEMENT = ["level", "dimension", "metric", "alpha", "low", "high", "items", "raters", "reason"]
 _RATINGS = ["item", "level", "move", "system", "rater", "rater_kind", "pair", "output"]
+_TELLING = ["system", "opponent", "draw", "output"]
+
+log = logging.getLogger(__name__)
 
 
 def load_study(name: str | None = None, home: str | Path | None = None) -> "LoadedStudy":
     """`name` may be left out in a home with one study. `home` defaults as `--home` does."""
-    return LoadedStudy(Path(home or os.environ.get("GRAFTLAB_HOME") or "graftlab-home"), name)
+    return LoadedStudy(Path(home or default_home()), name)
 
 
 def agreement(frame: pd.DataFrame, metric: Metric = "interval") -> pd.DataFrame:
@@ -57,8 +62,15 @@ class LoadedStudy:
     @cached_property
     def ratings(self) -> pd.DataFrame:
         """A row for each output in each rating that counts. A judge has one for each output."""
-        rows = list(_rating_rows(self._records, self._texts))
-        return pd.DataFrame(rows, columns=None if rows else _RATINGS)
+        records = self._records
+        rows = list(_rating_rows(records, self._texts))
+        frame = pd.DataFrame(rows, columns=None if rows else _RATINGS)
+        why = why_codes_tell(records.design, records.seeds.values(), records.logged)
+        if records.unblinded or not why:
+            return frame
+        log.warning("%s", why)
+        hidden = frame.assign(**{column: None for column in _TELLING if column in frame})
+        return hidden.sort_values(["item", "rater", "text"], ignore_index=True) if rows else hidden
 
     def agreement(self, metric: Metric = "interval") -> pd.DataFrame:
         rows = study_agreement(self._records, _checked(metric))
@@ -144,6 +156,7 @@ def _rating_rows(records: StudyRecords, texts: Texts) -> Iterator[dict[str, Any]
             row: dict[str, Any] = dict(zip(_RATINGS, (*who, *ids), strict=True))
             rest = {} if by_judge or pair.single else _outcomes(rating, place)
             rest |= {"draw": output.draw, "flagged": rating.flagged, "seconds": rating.seconds}
+            rest |= {"adjudicates": rating.adjudicates, "sample": pair.sample}
             rest |= {"prompt": texts.prompts[pair.item], "text": texts.outputs[output.id]}
             rows.append((row, _scores(rating, place), rest, records.item_fields.get(pair.item, {})))
     # A name that is taken gets a prefix, so that none of a user's columns is lost or replaces ours.

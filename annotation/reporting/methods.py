@@ -5,8 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import median
 
-from sqlmodel import select
-
 from ...engine.common.plurals import plural
 from .. import votes
 from ..agreement.headline import main_rows
@@ -14,10 +12,7 @@ from ..agreement.of_study import study_agreement
 from ..formats import Format, Prose, format_sections, listed, number, to_json
 from ..records import RatingRecord, StudyRecords
 from ..rubric import CONFLICT_BETA, Criterion, Sheet
-from ..storage.schema import Event
-from ..storage.store import Store
-from ..study.lifecycle import find_study
-from ..study.loading import study_records
+from ..study.loading import load_records
 from .conclusion import measure_names, raters_text
 from .report import build_report, rated_panels
 
@@ -25,14 +20,10 @@ _ALL = 1000  # names in a list
 
 
 def study_methods(home: Path, name: str | None) -> str:
-    with Store(home) as store, store.read() as session:
-        study = find_study(session, name)
-        imports = select(Event.id).filter_by(study_id=study.id, kind="imported_ratings")
-        return methods(study_records(session, study), bool(session.exec(imports).first()))
+    return methods(load_records(home, name))
 
 
-def methods(records: StudyRecords, imported: bool = False) -> str:
-    """`imported` says that some ratings were made with another tool."""
+def methods(records: StudyRecords) -> str:
     panels = rated_panels(records)
     sentences = [*_material(records), _design(records)]
     if not panels:
@@ -46,7 +37,7 @@ def methods(records: StudyRecords, imported: bool = False) -> str:
     sentences += _task(records)
     for ratings in by_raters.values():
         judged = ratings[0].rater.kind == "judge"
-        sentences += _judge(records, ratings) if judged else _raters(records, ratings, imported)
+        sentences += _judge(records, ratings) if judged else _raters(records, ratings)
     sentences += [*_left_out(records), *_analysis(records), *_agreement(records)]
     return " ".join(sentences)
 
@@ -72,6 +63,8 @@ def _material(records: StudyRecords) -> Iterator[str]:
     if sampling := records.sampling:
         strata = f", stratified by {listed(sampling['by'])}" if sampling["by"] else ""
         yield f"Items were drawn at random from a set of {sampling['of']:,}{strata}."
+    if added := [what for what in ("items", "systems") if f"added_{what}" in records.logged]:
+        yield f"Some {listed(added)} were added after the study began, and before unblinding."
     if seeded := [f"{count} for {name}" for name, count in records.seeds.items() if count > 1]:
         yield f"Results are averaged over random seeds: {listed(seeded, _ALL)}."
 
@@ -124,7 +117,7 @@ def _names(criteria: Sequence[Criterion]) -> str:
     return listed(list(dict.fromkeys(f"“{criterion.name}”" for criterion in criteria)), _ALL)
 
 
-def _raters(records: StudyRecords, ratings: list[RatingRecord], imported: bool) -> Iterator[str]:
+def _raters(records: StudyRecords, ratings: list[RatingRecord]) -> Iterator[str]:
     unit = "output" if records.design == "single" else "pair"
     counts = Counter(rating.pair.id for rating in ratings).values()
     each = " to ".join(map(str, sorted({min(counts), max(counts)})))
@@ -137,11 +130,13 @@ def _raters(records: StudyRecords, ratings: list[RatingRecord], imported: bool) 
     )
     sides = "" if unit == "output" else ", on sides chosen at random"
     blind = f"outputs were shown without their systems' names{sides}."
-    # The study cannot know how another tool showed the outputs.
-    elsewhere = f"Ratings were imported from another tool; for any that graftlab collected, {blind}"
-    yield elsewhere if imported else blind.capitalize()
-    if unit == "pair":
-        yield "For each pair, the rater chose the better output, a tie, or that both were bad."
+    # The study cannot know how another tool showed the outputs, or what choices it offered.
+    if "imported_ratings" in records.logged:
+        yield f"Ratings were imported from another tool; for any that graftlab collected, {blind}"
+    else:
+        yield blind.capitalize()
+        if unit == "pair":
+            yield "For each pair, the rater chose the better output, a tie, or that both were bad."
     met = max(Counter((rating.rater.id, rating.pair.item) for rating in ratings).values())
     times = {1: "once", 2: "twice"}.get(met, f"{met:,} times")
     yield f"No rater met an item more than {times}."
@@ -165,7 +160,7 @@ def _left_out(records: StudyRecords) -> Iterator[str]:
         if count
     ]
     if exercises:
-        yield f"The study had {listed(exercises)}, which count in no result."
+        yield f"The study had {listed(exercises)}, left out of every result."
     excluded = [rater for rater in records.raters if rater.excluded]
     if screened := sum(bool(rater.screened_out) for rater in excluded):
         yield f"We screened out {plural(screened, 'rater')} who missed a pass mark."
@@ -180,7 +175,11 @@ def _left_out(records: StudyRecords) -> Iterator[str]:
     if records.dropped_pairs:
         yield f"We dropped {plural(records.dropped_pairs, 'pair')} without rating them."
     if again := sum(bool(pair.extra_raters) for pair in records.pairs):
-        yield f"We sent {plural(again, 'undecided pair')} to a further rater."
+        unit = "output" if records.design == "single" else "pair"
+        yield (
+            f"We sent {plural(again, f'undecided {unit}')} to a further rater, whose rating counts "
+            "in the results but not in the agreement."
+        )
     if any(pair.sample != "random" for pair in records.pairs):
         yield "Some pairs were prioritised for rating, and are reported apart from a random sample."
 

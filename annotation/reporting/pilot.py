@@ -11,7 +11,7 @@ from ...engine.common.errors import InputError
 from ...engine.common.plurals import plural
 from .. import votes
 from ..formats import listed
-from ..panels import judge_panels, people_panels
+from ..panels import before_adjudication, judge_panels, people_panels
 from ..records import RatingRecord, StudyRecords
 from .conclusion import raters_text
 from .item_means import SELDOM_MEET
@@ -28,7 +28,8 @@ def from_pilot(records: StudyRecords, by_votes: bool = False) -> Assumptions:
     """The pilot's design, with what it measures: of its totals or, if `by_votes`, of its votes."""
     if records.design == "single" and not records.rubric.keys("criteria"):
         raise InputError("A plan needs votes or points, and this pilot asks for neither.")
-    ratings = next(iter((people_panels(records) | judge_panels(records)).values()), [])
+    panels = people_panels(before_adjudication(records)) | judge_panels(records)
+    ratings = next(iter(panels.values()), [])
     scored = any(map(votes.scored_sides, ratings))
     by_votes = records.design != "single" and (by_votes or not scored)
     ratings = [r for r in ratings if (votes.vote(r) if by_votes else votes.scored_sides(r))]

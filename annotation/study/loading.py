@@ -1,5 +1,6 @@
 """Read a study's records from the store."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from ..rubric import OVERALL_SCORE, Criterion
 from ..storage.rows import count_rows
 from ..storage.schema import (
     Assignment,
+    Event,
     Judgement,
     Output,
     Pair,
@@ -104,6 +106,7 @@ def study_records(session: Session, study: Study, span: _Span = (0, 2**31 - 1)) 
         check_pass=study.check_pass,
         sampling=study.sampling,
         dropped_pairs=count_rows(session, Pair, Pair.study_id == study.id, Pair.dropped),
+        logged=frozenset(session.exec(select(Event.kind).filter_by(study_id=study.id))),
     )
 
 
@@ -194,6 +197,7 @@ def _ratings(
     ).join(Rater, col(Rater.id) == Assignment.rater_id)
     query = query.where(Rater.study_id == study.id, Assignment.state == "rated")
     query = query.where(col(Assignment.item_id).between(*span))
+    seated = Counter[int]()
     for row in session.connection().execute(query.order_by(Assignment.id)):
         pair_id, rater_id, on_left, conflict, choice, first, second, flagged, seconds, aspects = row
         if pair_id not in pairs:  # a practice pair or an attention check
@@ -204,6 +208,9 @@ def _ratings(
             first, second = second, first
             on_left, choice = on_left if on_left is None else not on_left, _OPPOSITE[choice]
             aspects = {key: _OPPOSITE[chosen] for key, chosen in aspects.items()}
+        counts = not raters[rater_id].excluded
+        seated[pair_id] += counts
+        further = bool(pair.extra_raters) and seated[pair_id] > study.raters_per_pair
         answered = [first, second][: len(pair.outputs)] if first and sheet.questions else []
         yield RatingRecord(
             pair,
@@ -217,6 +224,7 @@ def _ratings(
             seconds,
             answers=tuple(_picked(side, sheet.questions) for side in answered),
             aspects=aspects,
+            adjudicates=counts and further,
         )
 
 

@@ -66,12 +66,16 @@ def progress(session: Session, study: Study) -> StudyProgress:
         .where(*of_study, Rater.kind != "judge", ~col(Rater.excluded), Assignment.state == "rated")
         .group_by(col(Assignment.pair_id))
     ).all()
-    extras = select(func.count(), func.sum(Pair.extra_raters), func.max(Pair.extra_raters))
-    stored, extra, most_extra = session.exec(extras.where(*of_study)).one()
+    extras = select(func.sum(Pair.extra_raters), func.max(Pair.extra_raters))
+    extras = extras.where(*of_study, Pair.extra_raters > 0).group_by(col(Pair.item_id))
+    adjudicated, stored = session.exec(extras).all(), count_rows(session, Pair, *of_study)
     dropped = count_rows(session, Pair, *of_study, Pair.dropped)
     pairs = max(stored, study.item_count * per_item) - dropped
-    wanted = pairs * quota + (extra or 0)
-    fewest = raters_needed(per_item, quota, study.meetings) + (most_extra or 0)
+    wanted = pairs * quota + sum(of_item for of_item, _ in adjudicated)
+    fewest = raters_needed(per_item, quota, study.meetings)
+    for of_item, of_a_pair in adjudicated:
+        places = per_item * quota + of_item
+        fewest = max(fewest, quota + of_a_pair, ceil(places / (study.meetings or per_item)))
     if study.pairs_per_rater:
         fewest = max(fewest, ceil(wanted / (study.pairs_per_rater - count_checks(session, study))))
     waiting = count_rows(session, StudyItem, awaiting_outputs(study).whereclause)

@@ -1,12 +1,12 @@
 """Flags that several commands share."""
 
 import argparse
-import os
 import shlex
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from graftlab.annotation.storage.homes import default_home
 from graftlab.engine.common.column_names import parse_columns
 from graftlab.engine.common.errors import InputError
 from graftlab.engine.model.sampler import read_value
@@ -28,7 +28,7 @@ def add_home(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--home",
         type=lambda text: Path(text).expanduser(),
-        default=os.environ.get("GRAFTLAB_HOME") or "graftlab-home",
+        default=default_home(),
         help="the folder that holds all state (default: $GRAFTLAB_HOME, else ./graftlab-home)",
     )
 

@@ -7,6 +7,7 @@ from math import ceil, comb
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import case, update
 from sqlmodel import Session, col, select
 
 from ....engine.canvas.items import Item, read_items
@@ -29,6 +30,8 @@ from ..planning import StudyPlan, recipe_of, twins_error, unseen_items
 from ..shortfalls import left_out_items, output_shortfalls, rubric_shortfalls
 from ..starter_items import starter_items
 from ..system_notation import ImportedSystem, parse_system, with_adapters
+
+_PLANNED_ON = ("key", "item_count", "raters_per_pair")
 
 
 def add_to_study(
@@ -84,8 +87,8 @@ def add_to_study(
     new = [_beside(shared, system, provenances.get(system.name, {})) for system in new]
     with store.write() as session:
         current = find_open_study(session, name)
-        now = current.key, current.item_count, len(systems_of(session, current))
-        if now != (study.key, study.item_count, len(rows)):
+        same = all(getattr(current, f) == getattr(study, f) for f in _PLANNED_ON)
+        if not same or len(systems_of(session, current)) != len(rows):
             raise InputError(f"{study.name} changed meanwhile, so nothing was added. Try again.")
         _store(session, current, replace(plan, systems=[*old, *new]), fresh, provenances)
     return notices
@@ -234,11 +237,6 @@ def _warnings(
     if imported:
         about = plan.items if new else fresh
         warnings += output_shortfalls(about, imported, plan.purpose == "collect", plan.design)
-    if new:
-        warnings.append(
-            "Raters still cannot tell the systems apart, but a blind export shows which codes "
-            "came later."
-        )
     if new and plan.meetings:
         warnings.append(
             f"A rater gets at most {plural(plan.meetings, 'pair')} of an item, so the new pairs "
@@ -251,9 +249,13 @@ def _store(
     session: Session, study: Study, plan: StudyPlan, fresh: list[Item], provenances: dict[str, Any]
 ) -> None:
     new = len(plan.systems) - len(systems_of(session, study))
-    if plan.raters_per_pair > study.raters_per_pair:
+    if more := plan.raters_per_pair - study.raters_per_pair:
         study.raters_per_pair = plan.raters_per_pair
-        recount(session, study, col(Pair.study_id) == study.id)
+        pairs, extra = col(Pair.study_id) == study.id, col(Pair.extra_raters)
+        # An adjudicated pair already has some of the further raters.
+        left = case((extra > more, extra - more), else_=0)
+        session.execute(update(Pair).where(pairs, extra > 0).values(extra_raters=left))
+        recount(session, study, pairs)
         log_event(session, study, "set_raters_per_pair", plan.raters_per_pair)
     if fresh:
         study.sampling = None  # its items are no longer one random draw

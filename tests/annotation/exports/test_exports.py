@@ -226,6 +226,9 @@ def test_a_design_and_an_own_rubric_come_back(tmp_path, design):
         path = write_lines(tmp_path / "scores", (row | scores for row in rows))
         count = import_ratings(store, None, path).ratings
         export_study(store, None, tmp_path / "blind", "csv")
+        # Its seeds, and its baseline, would show whose the codes are.
+        with (tmp_path / "blind/ratings.csv").open(encoding="utf-8-sig") as sheet:
+            assert {row["system_a"] + row["system_b"] for row in csv.DictReader(sheet)} == {""}
         assert len(load_records(store.home, import_study(store, tmp_path / "blind", "b")).ratings)
         lifecycle.set_closed(store, "trial", True)
         lifecycle.unblind(store, "trial")

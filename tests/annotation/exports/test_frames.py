@@ -6,7 +6,7 @@ import shutil
 
 import pandas as pd
 import pytest
-from studying import rate, text_of, write_lines
+from studying import SYSTEMS, make_study, rate, text_of, write_lines
 
 import graftlab
 from graftlab.annotation.rating.raters import invite
@@ -126,3 +126,23 @@ def test_case_studies_are_the_largest_wins_with_their_own_texts(rated, capsys):
     assert r"Cold \<b\>" in capsys.readouterr().out
     assert main([*command, "json", "--methods"]) == 0
     assert "16 ratings from 2 people" in json.loads(capsys.readouterr().out)["methods"]
+
+
+@pytest.mark.parametrize(
+    "telling",
+    [
+        {"design": "baseline", "systems": [*SYSTEMS, "third:seed=5"]},
+        {"systems": [SYSTEMS[0], "many:seeds=2"]},
+    ],
+)
+def test_blind_ratings_have_no_codes_where_the_design_shows_whose_they_are(
+    telling, tmp_path, chance, caplog
+):
+    with Store(tmp_path, create=True) as store:
+        rate(store, *make_study(store, limit=2, raters=1, **telling), chance)
+        blind = graftlab.load_study(home=tmp_path).ratings
+        lifecycle.set_closed(store, None, closed=True)
+        lifecycle.unblind(store, None)
+    assert len(blind) == 4 and blind[["system", "opponent", "draw"]].isna().all(axis=None)
+    assert "Even codes would unblind" in caplog.text
+    assert graftlab.load_study(home=tmp_path).ratings.system.notna().all()

@@ -32,7 +32,8 @@ def test_the_paragraph_states_the_studys_own_facts():
 def test_it_claims_no_people_votes_or_blinding_that_there_were_not():
     likert = read_rubric("likert")
     records = planted_study({"a": 0, "b": 1}, 6, "single", rubric=likert, kind="scripted")
-    text = methods(records, imported=True)
+    text = methods(replace(records, logged=frozenset({"imported_ratings", "added_items"})))
+    assert "Some items were added after the study began" in text
     assert "3 scripted raters" in text and "Fluency (1 to 5)" in text and "another tool" in text
     assert not any(word in text for word in ("people", "person", "Bradley", "chose", "aspect"))
     with pytest.raises(InputError, match="still blind"):

@@ -17,6 +17,7 @@ from studying import (
 )
 
 from graftlab import InputError
+from graftlab.annotation.agreement.of_study import study_agreement
 from graftlab.annotation.copies.backups import back_up, opened
 from graftlab.annotation.copies.merging import merge
 from graftlab.annotation.panels import people_panels
@@ -32,6 +33,7 @@ from graftlab.annotation.study.overview import overview, progress
 from graftlab.annotation.study.planning import plan_study
 from graftlab.annotation.study.running.adding import add_to_study
 from graftlab.annotation.study.running.adjudicating import adjudicate
+from graftlab.annotation.votes import SIDES, preferences
 from graftlab.engine.canvas.items import Item
 
 ITEMS = [Item(f"i{n}", f"Question {n}?", "{8}") for n in range(6)]
@@ -136,6 +138,54 @@ def test_only_undecided_pairs_go_to_another_rater(store, chance):
     assert not rate(store, tokens[3], chance)
 
 
+def choose(store, token, chance, *choices):
+    """For the items in their order: "low" and "high" are the outputs, by their texts."""
+    while pair := next_pair(store, token, chance).get("pair"):
+        sides = sorted(pair["outputs"], key=lambda side: text_of(pair["outputs"][side]))
+        wanted = choices[int(pair["prompt"][-2])]
+        choice = dict(zip(("low", "high"), sides, strict=True)).get(wanted, wanted)
+        rater_actions.submit(store, token, entry_for(pair, chance, choice=choice))
+
+
+def test_a_fourth_rater_settles_what_three_left_and_flatters_no_agreement(store, chance):
+    tokens = make_study(store, items=ITEMS[:3], kind="preference", raters=4)
+    for token, choice in zip(tokens, ("low", "high", "tie"), strict=False):
+        choose(store, token, chance, "low", choice, choice)
+    before = study_agreement(load_records(store.home))
+    assert adjudicate(store, None) == 2
+    choose(store, tokens[3], chance, None, "high", "both_bad")
+
+    records = load_records(store.home)
+    outcomes = preferences(records.ratings)
+    decided = {pair.item: outcomes[pair.id] in SIDES for pair in records.pairs}
+    assert decided == {"i0": True, "i1": True, "i2": False}
+    assert study_agreement(records) == before
+
+    add(store, raters_per_pair=4)
+    assert about(store).ratings_wanted == 12
+    assert not any(rating.adjudicates for rating in load_records(store.home).ratings)
+
+
+def test_each_undecided_pair_of_an_item_needs_a_rater_who_has_not_met_it(store, chance):
+    three = {"items": ITEMS[:1], "systems": [*SYSTEMS, "third:seed=5"], "kind": "preference"}
+    tokens = make_study(store, **three, raters_per_pair=2, raters=6)
+    for token, choice in zip(tokens, ["tie", "both_bad"] * 3, strict=True):
+        rate(store, token, chance, choice=choice)
+    assert (adjudicate(store, None), about(store).raters_needed) == (3, 9)
+
+
+def test_a_pair_that_one_copy_dropped_keeps_the_ratings_of_the_other(store, chance, tmp_path):
+    outputs = [outside(tmp_path, "visitor", ITEMS, "As ChatGPT, I say")]
+    [token] = make_study(store, **CHOICES, systems=SYSTEMS[:1], outputs=outputs, raters=1)
+    with opened(back_up(store)) as other:
+        for copy, rated, dropped in ((store, "i0", "i1"), (other, "i1", "i0")):
+            lifecycle.release(copy, None, rated)
+            lifecycle.drop_held(copy, None, dropped)
+            rate(copy, token, chance)
+        merge(store, other)
+    assert len(load_records(store.home).ratings) == 2
+
+
 def likert(score):
     return {"A": dict.fromkeys(("accuracy", "helpfulness", "fluency"), score) | {"harmful": 0}}
 
@@ -162,7 +212,7 @@ def work(store, token, chance, wrong):
 
 @pytest.mark.parametrize("role", ["practice", "checks"])
 def test_a_rater_who_misses_the_pass_mark_is_stopped_and_not_counted(store, chance, tmp_path, role):
-    marks = {role: exercises(tmp_path / role, 4), "practice_pass": None, "check_pass": None}
+    marks = {role: exercises(tmp_path / role, 4), f"{role.rstrip('s')}_pass": "50%"}
     careless, careful = make_study(
         store, items=ITEMS, kind="preference", raters=2, raters_per_pair=1, **marks
     )
@@ -174,6 +224,14 @@ def test_a_rater_who_misses_the_pass_mark_is_stopped_and_not_counted(store, chan
     set_excluded(store, None, "rater-1", False)
     work(store, careless, chance, wrong=4)
     assert not rows_of(store, Rater)[0].stopped
+
+
+def test_with_no_pass_mark_nobody_is_stopped_and_the_maker_is_told(store, chance, tmp_path):
+    """As in release 0.1.0, whose scripts may answer exercises at random."""
+    given = CHOICES | {role: exercises(tmp_path / role, 2) for role in ("practice", "checks")}
+    work(store, *make_study(store, **given, raters=1), chance, wrong=4)
+    assert len(people_panels(load_records(store.home))["people"]) == 2
+    assert "set --check-pass 50%" in plan_study("s", **given, systems=SYSTEMS).notices()[-1]
 
 
 def test_practice_on_one_output_goes_by_its_scores(store, chance, tmp_path):
