@@ -32,7 +32,12 @@ def register(commands: Commands) -> None:
         help="the scale of the scores (default: interval); the winner is always nominal",
     )
     output = parser.add_mutually_exclusive_group()
-    output.add_argument("--format", choices=["table", "json", "markdown", "latex"], default="table")
+    output.add_argument(
+        "--format",
+        choices=["table", "json", "markdown", "latex"],
+        default="table",
+        help="how to print it (default: table)",
+    )
     output.add_argument(
         "--json", dest="format", action="store_const", const="json", help="as --format json"
     )

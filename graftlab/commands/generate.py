@@ -32,7 +32,7 @@ def register(commands: Commands) -> None:
 
 def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
     """The flags that say what is asked, and of which model."""
-    parser.add_argument("--prompt")
+    parser.add_argument("--prompt", help="the question or request to answer")
     parser.add_argument("--canvas", help="such as '{24}<literal>Bees dance.</literal>{24}'")
     parser.add_argument("--items", type=Path, help=items_help)
     add_columns(parser, ITEM_COLUMNS)
@@ -43,7 +43,7 @@ def add_request(parser: argparse.ArgumentParser, items_help: str) -> None:
         help="starter, starter-sft, starter-control, none, the home's round-N or adapters/NAME, or "
         "a folder (default: starter on ModernBERT-large and -base, none on any other)",
     )
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0, help="the same for every item (default: 0)")
     add_set(
         parser, "change a sampler setting, such as temperature=0 or tags=false; may be repeated"
     )

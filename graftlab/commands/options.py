@@ -47,12 +47,20 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 
 def add_quantization(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--quantization", choices=["auto", "none", "int8", "nf4"], default="auto")
+    parser.add_argument(
+        "--quantization",
+        choices=["auto", "none", "int8", "nf4"],
+        default="auto",
+        help="how to compress the weights (default: auto, by the device and the model's size)",
+    )
 
 
 def add_dtype(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--dtype", choices=["auto", "float32", "bfloat16", "float16"], default="auto"
+        "--dtype",
+        choices=["auto", "float32", "bfloat16", "float16"],
+        default="auto",
+        help="the number format; on a CPU, naming one turns off automatic int8 (default: auto)",
     )
 
 

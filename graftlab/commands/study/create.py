@@ -47,7 +47,7 @@ _PASSED_ON = (
 def register(actions: Commands) -> None:
     create, resume, add = (partial(_in_main_process, r) for r in (run_create, run_resume, run_add))
     parser = add_command(actions, "create", create, "make a study, and generate its outputs")
-    parser.add_argument("name")
+    parser.add_argument("name", help="a name for the new study")
     _add_parts(parser)
     _add_design(parser)
     _add_for_raters(parser)

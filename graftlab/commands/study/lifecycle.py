@@ -23,7 +23,12 @@ def register(actions: Commands) -> None:
     add("reopen", run_reopen, "let the rating go on, unless the study is unblinded")
     add("unblind", run_unblind, "reveal a closed study's systems, for good")
     report = add("report", run_report, "print an unblinded study's results")
-    report.add_argument("--format", choices=["table", "json", "markdown", "latex"], default="table")
+    report.add_argument(
+        "--format",
+        choices=["table", "json", "markdown", "latex"],
+        default="table",
+        help="how to print it (default: table)",
+    )
     report.add_argument(
         "--no-scorers",
         action="store_true",

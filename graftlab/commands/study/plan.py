@@ -22,7 +22,11 @@ def register(actions: Commands) -> None:
 
     add = parser.add_argument_group("the study, as for create").add_argument
     add("--systems", **count, help="how many (default: 2)")
-    add("--design", choices=["all-pairs", "baseline", "sampled", "single"])
+    add(
+        "--design",
+        choices=["all-pairs", "baseline", "sampled", "single"],
+        help="which outputs meet (default: all-pairs)",
+    )
     add("--pairs-per-item", **count, help="for sampled (default: half the number of systems)")
     add("--raters", **count, dest="raters_per_pair", help="for each pair (default: 3)")
     add("--meetings", type=_meetings, metavar="N|all", help="how often a rater may meet one item")
@@ -37,7 +41,12 @@ def register(actions: Commands) -> None:
     add("--seconds", **amount, help="for one rating (default: a guess from the rubric's length)")
     add("--hourly-pay", **amount, help="in any currency (default: 15)")
     output = parser.add_mutually_exclusive_group()
-    output.add_argument("--format", choices=["table", "json", "markdown", "latex"], default="table")
+    output.add_argument(
+        "--format",
+        choices=["table", "json", "markdown", "latex"],
+        default="table",
+        help="how to print it (default: table)",
+    )
     output.add_argument(
         "--json", dest="format", action="store_const", const="json", help="as --format json"
     )
