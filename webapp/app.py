@@ -13,6 +13,7 @@ from starlette.routing import Route
 from ..annotation.copies.snapshots import Snapshots
 from ..annotation.storage.store import Store
 from ..annotation.study.saved_items import save_item
+from ..engine.remote.budget import Budget
 from .routing.gate import Gate
 from .routing.manual import manual_page
 from .routing.rates import Rates
@@ -55,10 +56,15 @@ class App(NamedTuple):
     front: dict[str, Any]
 
 
-def build_app(store: Store, host: EngineHost | None, snapshots: Snapshots | None = None) -> App:
+def build_app(
+    store: Store,
+    host: EngineHost | None,
+    snapshots: Snapshots | None = None,
+    budget: Budget | None = None,
+) -> App:
     """Without a host there is no Compare or Probe tab, and no model is loaded."""
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"  # Gradio reads this as it is imported.
-    jobs, rates = GenerationJobs(store, None if on_zero_gpu() else host), Rates()
+    jobs, rates = GenerationJobs(store, None if on_zero_gpu() else host, budget), Rates()
     routes = [*annotate_routes(jobs, rates), admin_route(jobs, rates, snapshots)]
     routes += [Route("/rate", _rating_page), Route("/page/{name:path}", _asset)]
     routes += [Route("/manual/{name}", _manual)]

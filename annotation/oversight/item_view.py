@@ -12,7 +12,8 @@ from ...engine.common.errors import InputError
 from ..rating.showing import shown_item
 from ..rubric import OVERALL_SCORE, Sheet
 from ..storage.schema import Assignment, Judgement, Output, Pair, Rater, Rating, Study, StudyItem
-from ..study.lifecycle import study_rubric, system_labels
+from ..study.design.giveaways import why_codes_tell
+from ..study.lifecycle import study_rubric, system_labels, systems_of
 from ..study.loading import with_current_rating
 
 MAX_PAIRS = 10
@@ -56,8 +57,9 @@ def item_view(session: Session, study: Study, key: str) -> dict[str, Any]:
         choices = len({rating["cells"][0] for rating in ratings})
         views.append(((not pair.held, not flagged, -choices, [*map(place, shown)]), view))
     views.sort(key=lambda found: found[0])
-    # Two pairs of a baseline study would show which output they share.
-    most = 1 if blind and study.design == "baseline" else MAX_PAIRS
+    # Several pairs would show which output they share, such as the baseline's.
+    seeds = [system.seeds for system in systems_of(session, study)]
+    most = 1 if blind and why_codes_tell(study.design, seeds, ()) else MAX_PAIRS
     pairs = [_without_empty_columns(view) for _, view in views[:most]]
     return {"blind": blind, "pairs": pairs, "more": len(views) - len(pairs)}
 

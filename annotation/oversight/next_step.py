@@ -113,7 +113,8 @@ def _before_rating(now: Situation) -> NextStep | None:
 def _while_rating(now: Situation) -> NextStep:
     made = now.progress
     if left := max(0, made.ratings_wanted - made.ratings):
-        return NextStep(f"Wait for {plural(left, 'more rating')}. This page keeps itself current.")
+        wait = f"Wait for {plural(left, 'more rating')}."
+        return NextStep(f"{wait} If your raters have all finished, invite another.")
     if now.undecided:
         return NextStep(
             f"All ratings are in. Close the study, or first send its "

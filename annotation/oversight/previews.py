@@ -40,11 +40,17 @@ def plan_preview(plan: StudyPlan, hourly_pay: float | None) -> dict[str, Any]:
 
 def _what_it_finds(plan: StudyPlan) -> str:
     """Empty where the study tests no difference."""
-    size = {"items": len(plan.items), "systems": len(plan.systems), "rubric": plan.rated_by}
-    design = {key: getattr(plan, key) for key in ("design", "pairs_per_item", "raters_per_pair")}
+    asked = Assumptions(
+        items=len(plan.items),
+        systems=len(plan.systems),
+        rubric=plan.rated_by,
+        design=plan.design,
+        pairs_per_item=plan.pairs_per_item,
+        raters_per_pair=plan.raters_per_pair,
+    )
     if plan.purpose == "evaluate":
         with suppress(InputError):  # There are too few items or systems.
-            return what_it_finds(plan_size(Assumptions(**size | design)))
+            return what_it_finds(plan_size(asked))
     return ""
 
 

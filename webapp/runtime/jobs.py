@@ -11,6 +11,7 @@ from ...annotation.storage.store import Store
 from ...annotation.study.generating import generate_outputs, study_engine
 from ...engine.common.errors import InputError
 from ...engine.model.adapter_names import starters_for
+from ...engine.remote.budget import Budget
 from ...engine.system_specs import EngineSpec, OpenedSystem, SystemSpec
 from ...engine.systems import load_engine, opener
 from .engine_host import EngineHost
@@ -23,10 +24,13 @@ log = logging.getLogger(__name__)
 
 
 class GenerationJobs:
-    """`host` is None on a server that was started for rating only, and on ZeroGPU."""
+    """`host` is None on a server that was started for rating only, and on ZeroGPU.
 
-    def __init__(self, store: Store, host: EngineHost | None) -> None:
-        self.store, self._host = store, host
+    `budget` caps what the chat systems of all its studies spend.
+    """
+
+    def __init__(self, store: Store, host: EngineHost | None, budget: Budget | None = None) -> None:
+        self.store, self._host, self._budget = store, host, budget
         self._states: dict[str, dict[str, Any]] = {}
         self._queue: SimpleQueue[tuple[str, dict[str, Any]]] = SimpleQueue()
         if host:
@@ -66,7 +70,7 @@ class GenerationJobs:
 
     def open_system(self, spec: SystemSpec) -> OpenedSystem:
         """For a new study, which takes the server's engine."""
-        return opener(lambda: self.host.wait(), self.store.home)(spec)
+        return opener(lambda: self.host.wait(), self.store.home, self._budget)(spec)
 
     def _engine_for(self, study: str) -> "Engine":
         """A study that began in another precision, or on the other built-in backbone, has its own.
@@ -84,7 +88,7 @@ class GenerationJobs:
         )
 
     def _generate(self, study: str) -> None:
-        open_system = opener(lambda: self._engine_for(study), self.store.home)
+        open_system = opener(lambda: self._engine_for(study), self.store.home, self._budget)
         for _ in generate_outputs(self.store, study, open_system):
             pass
 

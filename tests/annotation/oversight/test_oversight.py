@@ -47,6 +47,11 @@ def test_a_blind_item_tells_no_system_by_name_code_or_place(store):
         assert system.code not in json.dumps(read(store, study_setup))
 
 
+def test_a_blind_item_does_not_show_which_system_has_fewer_seeds(store):
+    make_study(store, limit=1, systems=("one", "many:seeds=2,temperature=0.2"))
+    assert len(read(store, item_view, "evaluate-01")["pairs"]) == 1
+
+
 def test_a_blind_baseline_item_shows_one_pair(store):
     make_study(store, limit=1, systems=(*SYSTEMS, "c:seed=1"), design="baseline")
     view = read(store, item_view, "evaluate-01")

@@ -21,7 +21,9 @@ from graftlab.webapp.routing.secret import admin_secret
 from graftlab.webapp.runtime.jobs import GenerationJobs
 from graftlab.webapp.tabs.admin import admin_route
 from graftlab.webapp.tabs.annotate import annotate_routes
+from graftlab.webapp.tabs.page_assets import ASSETS
 
+SAMPLES = ASSETS / "admin" / "samples"
 FORM = {"name": "new", "kind": "rubric", "purpose": "collect", "raters_per_pair": 2}
 
 
@@ -112,6 +114,30 @@ def test_generation_stops_and_resumes(store, halt):
     assert status()["next"]["step"] == "resume"
     call("admin/resume", name="new")
     wait_until(lambda: status()["generated"] == 4)
+
+
+@pytest.mark.parametrize(
+    ("design", "rubric", "pairs"),
+    [("all-pairs", "paper", 12), ("baseline", "likert", 8), ("sampled", "paper", 4)],
+)
+def test_a_preview_stores_nothing_and_tells_what_is_then_made(store, design, rubric, pairs):
+    def sample(name):
+        return {"name": name, "content": base64.b64encode((SAMPLES / name).read_bytes()).decode()}
+
+    form = FORM | {"purpose": "evaluate", "design": design, "rubric": rubric, "sample": 4}
+    form |= {"items": sample("items.csv"), "stratify": ["topic"], "systems": ["ours"]}
+    form |= {"outputs": [sample("concise.csv"), sample("vivid.csv")]}
+    form |= {"practice": sample("practice.csv"), "practice_pass": "100%"}
+    call = caller(store, FakeHost())
+    seen = call("admin/preview", form=form, hourly_pay=10).json()
+    assert call("admin/home").json()["studies"] == []
+    assert (seen["pairs"], seen["cost"]) == (pairs, 10 * seen["hours"])
+    assert "must get 2 of the 2 practice pairs" in " ".join(seen["warnings"])
+    call("admin/create", form=form)
+    wait_until(lambda: not call("admin/status", name="new").json()["job"]["running"])
+    made = call("admin/status", name="new").json()
+    assert (made["ratings_wanted"], made["raters_needed"]) == (2 * pairs, seen["raters_needed"])
+    assert "already a study" in call("admin/preview", form=form).json()["error"]
 
 
 def test_a_server_that_cannot_train_gives_the_command(store):

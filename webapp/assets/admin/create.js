@@ -78,9 +78,9 @@ function studyForm(admin, home, round) {
     meetings: h("input", { pattern: "\\d+|all" }),
     instructions: h("textarea", { rows: 3 }),
     practice: file(),
-    practicePass: h("input", { pattern: "\\d+%?", placeholder: "Half" }),
+    practicePass: h("input", { pattern: "\\d+%?", placeholder: "None" }),
     checks: file(),
-    checkPass: h("input", { pattern: "\\d+%?", placeholder: "Half" }),
+    checkPass: h("input", { pattern: "\\d+%?", placeholder: "None" }),
     columns: h("input", { placeholder: "prompt=Question, text=Answer" }),
     pay: number({ min: 0, step: "any", value: home.hourly_pay }),
   };

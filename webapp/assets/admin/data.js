@@ -18,7 +18,7 @@ export function dataPart(admin, study) {
       ),
       hint(
         "An export is a zip with a sheet of ratings, the preferences, and the tables to import it again. ",
-        state === "unblinded" ? "The dataset adds a card, the raters' instructions and a citation." : "Until you unblind, its systems are codes.",
+        state === "unblinded" ? "The dataset adds a card, the raters' instructions and a citation." : "Until you unblind, it names no system.",
       ),
       hint(BACKUP_NOTE),
     );

@@ -1,6 +1,5 @@
 // A collect study's preferences, the round that trains on them, and the blind study that tests it.
 import { copyField, field, h } from "../shared/dom.js";
-import { plural } from "../shared/format.js";
 import { colourAt } from "../shared/plots.js";
 import { live } from "./live.js";
 import { curves } from "./plots.js";
@@ -67,7 +66,7 @@ export function jobView(admin, job) {
   return [
     h(
       "div.row.spread",
-      h("strong", counted ? `${doing}: step ${step} of at most ${plural(steps, "step")}` : `${doing}…`),
+      h("strong", counted ? `${doing}: step ${step} of at most ${steps}` : `${doing}…`),
       state === "running" && admin.button("", "Stop training", stop),
     ),
     h("progress", { ariaLabel: "Training", ...(counted && { value: step, max: steps }) }),
