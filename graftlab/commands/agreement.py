@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from graftlab.commands.options import Commands, add_columns, add_command
+from graftlab.commands.options import Commands, add_columns, add_command, add_format
 from graftlab.engine.common.datafiles import FILE_KINDS
 from graftlab.engine.common.errors import InputError
 
@@ -31,16 +31,7 @@ def register(commands: Commands) -> None:
         default="interval",
         help="the scale of the scores (default: interval); the winner is always nominal",
     )
-    output = parser.add_mutually_exclusive_group()
-    output.add_argument(
-        "--format",
-        choices=["table", "json", "markdown", "latex"],
-        default="table",
-        help="how to print it (default: table)",
-    )
-    output.add_argument(
-        "--json", dest="format", action="store_const", const="json", help="as --format json"
-    )
+    add_format(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:

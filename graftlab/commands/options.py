@@ -33,6 +33,19 @@ def add_home(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_format(parser: argparse.ArgumentParser) -> None:
+    output = parser.add_mutually_exclusive_group()
+    output.add_argument(
+        "--format",
+        choices=["table", "json", "markdown", "latex"],
+        default="table",
+        help="how to print it (default: table)",
+    )
+    output.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="as --format json"
+    )
+
+
 def add_engine(parser: argparse.ArgumentParser) -> None:
     """The flags that `engine_spec` reads."""
     add_model(parser)

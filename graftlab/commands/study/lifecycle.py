@@ -5,7 +5,7 @@ from argparse import Namespace
 from functools import partial
 
 from graftlab.annotation.formats import Section, format_sections
-from graftlab.commands.options import Commands, add_command, study_command
+from graftlab.commands.options import Commands, add_command, add_format, study_command
 from graftlab.commands.study.shared import add_action, open_store
 
 log = logging.getLogger(__name__)
@@ -23,12 +23,7 @@ def register(actions: Commands) -> None:
     add("reopen", run_reopen, "let the rating go on, unless the study is unblinded")
     add("unblind", run_unblind, "reveal a closed study's systems, for good")
     report = add("report", run_report, "print an unblinded study's results")
-    report.add_argument(
-        "--format",
-        choices=["table", "json", "markdown", "latex"],
-        default="table",
-        help="how to print it (default: table)",
-    )
+    add_format(report)
     report.add_argument(
         "--no-scorers",
         action="store_true",

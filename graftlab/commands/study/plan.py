@@ -4,7 +4,7 @@ from argparse import ArgumentTypeError, Namespace
 from dataclasses import fields, replace
 from typing import Any
 
-from graftlab.commands.options import Commands, add_command, positive_int
+from graftlab.commands.options import Commands, add_command, add_format, positive_int
 
 
 def register(actions: Commands) -> None:
@@ -40,16 +40,7 @@ def register(actions: Commands) -> None:
     add("--agreement", **share, help="the correlation between two raters (default: 0.5)")
     add("--seconds", **amount, help="for one rating (default: a guess from the rubric's length)")
     add("--hourly-pay", **amount, help="in any currency (default: 15)")
-    output = parser.add_mutually_exclusive_group()
-    output.add_argument(
-        "--format",
-        choices=["table", "json", "markdown", "latex"],
-        default="table",
-        help="how to print it (default: table)",
-    )
-    output.add_argument(
-        "--json", dest="format", action="store_const", const="json", help="as --format json"
-    )
+    add_format(parser)
 
 
 def run(arguments: Namespace) -> None:
