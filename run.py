@@ -19,7 +19,7 @@ CONSTRAINTS = ROOT / "constraints.txt"
 # pyproject.toml installs each of these folders as graftlab.NAME.
 MAPPED_FOLDERS = ("engine", "annotation", "train", "webapp", "docs")
 # A file's tests share their servers and models, so each file stays in one process.
-WHOLE_SUITE = ["--numprocesses=2", "--dist=loadfile"]
+WHOLE_SUITE = ["--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder"]
 
 
 def install(extra: str) -> None:

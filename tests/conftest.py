@@ -19,6 +19,11 @@ settings.load_profile("seeded")
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files go first, so that neither process is left to run one of them alone."""
+    items.sort(key=lambda item: item.nodeid.startswith(("tests/annotation", "tests/engine")))
+
+
 def unavailable(reason):
     """Skip on a user's machine, but never in CI."""
     if os.environ.get("CI"):

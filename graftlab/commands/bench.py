@@ -44,7 +44,7 @@ def register(commands: Commands) -> None:
         default=Plan.max_words,
         help="words cut from an answer at most (%(default)s)",
     )
-    build.add_argument("--seed", type=int, default=0)
+    build.add_argument("--seed", type=int, default=0, help="draws other items (0)")
     add_model(build)
     origin = build.add_mutually_exclusive_group()
     origin.add_argument(

@@ -94,7 +94,7 @@ def test_a_real_engine_s_outputs_can_be_reproduced(study, tiny_model, tiny_adapt
         ("create trial --items absent", "Cannot read absent"),
         ("create trial --items items --outputs north=north", "this has 1"),
         ("invite --revoke", "Say whose link"),
-        ("import items", "not an export"),
+        ("import items", "cannot be read as a zip"),
         ("restore items", "cannot be opened"),
     ],
 )

@@ -68,7 +68,8 @@ def test_a_participant_consents_rates_and_gets_a_code(site, phone):
     for action in ("Lock and show the answers", "Save and next"):
         page.get_by_role("button", name=action).wait_for()
         for field in page.locator(".control").all():
-            field.locator(".option").first.tap()
+            # Taps this quick on one spot would be a double tap, whose second half the page drops.
+            field.locator(".option").first.click()
         tap(page, action)
     expect(page.get_by_label("Your completion code")).to_have_value("C0DE")
     again = phone.new_page()

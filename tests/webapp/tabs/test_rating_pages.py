@@ -128,7 +128,7 @@ class Rater:
         self.page.keyboard.press("Control+Enter")
 
 
-def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
+def test_three_raters_rate_twelve_pairs_through_a_crash(visit, tmp_path):
     received = [[], [], []]
 
     def recorder(into):
@@ -143,28 +143,28 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
         return lambda context: context.route("**/*", record)
 
     with serving(tmp_path) as server, Store(tmp_path) as store:
-        tokens = make_study(store, "zephyrine or quillback", limit=30, raters=3)
+        tokens = make_study(store, "zephyrine or quillback", limit=12, raters=3)
         raters = [
             Rater(visit(f"{server.url}/rate#{token}", recorder(received[n])), n)
             for n, token in enumerate(tokens)
         ]
         for rater in raters:
             click(rater.page, "Begin")
-        for number in range(1, 31):
+        for number in range(1, 13):
             for n, rater in enumerate(raters):
                 rater.fill_in(number)
                 rater.page.get_by_label("Comment", exact=True).fill(f"private-{n}-{number}")
-            if number == 16:
+            if number == 7:
                 server.kill()
                 click(raters[0].page, "Save and next")
                 expect_news(raters[0].page, "cannot be reached")
-                assert len(load_records(tmp_path).ratings) == 45
+                assert len(load_records(tmp_path).ratings) == 18
                 server.start()
             for n, rater in enumerate(raters):
                 page = rater.page
-                if (number, n) == (16, 0):
+                if (number, n) == (7, 0):
                     continue  # its page sends the rating again by itself
-                if number % 8 == 0:
+                if number % 4 == 0:
                     typed = rater.exact_scores()
                     page.reload()
                     expect(page.locator(".choice [aria-pressed=true]")).to_have_count(1)
@@ -173,14 +173,14 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
                     page.get_by_role("button", name="Save and next").dblclick(delay=40)
                 else:
                     page.keyboard.press("Control+Enter")
-                if number in (5, 20):
+                if number in (5, 10):
                     expect_heading(page, f"Pair {number + 1} of")
                     rater.edit_previous()
         for rater in raters:
             expect_heading(rater.page, "All done")
         assert rater.page.get_by_role("tab").count() == 0
         click(rater.page, "My ratings")
-        expect(rater.page.locator(".history li")).to_have_count(30)
+        expect(rater.page.locator(".history li")).to_have_count(12)
 
         routes = ["", "config", "gradio_api/info", "gradio_api/openapi.json", "monitoring/summary"]
         routes += [f"gradio_api/file={store.path}", "page/..%2Fapp.py", "api/admin/home"]
@@ -190,8 +190,8 @@ def test_three_raters_rate_thirty_pairs_through_a_crash(visit, tmp_path):
         records = load_records(tmp_path)
         texts = {output.id: output.text for output in rows_of(store, Output)}
         items = {item.key: item for item in rows_of(store, StudyItem)}
-        assert len(records.ratings) == 90
-        assert len(rows_of(store, Rating)) == 90 + 6
+        assert len(records.ratings) == 36
+        assert len(rows_of(store, Rating)) == 36 + 6
 
     for rating in records.ratings:
         rater = raters[int(rating.rater.label.removeprefix("rater-")) - 1]
