@@ -27,16 +27,17 @@ from graftlab.engine.model.precision import Precision
 from graftlab.train.losses.elbo import dpo_loss, elbo
 from graftlab.train.losses.examples import Example
 from graftlab.train.losses.masking import Draw, masked_loss
+from graftlab.train.losses.open_canvas import open_canvas_scores
 from graftlab.train.trainers.room import Shape, Workload
-from graftlab.train.trainers.settings import Settings
+from graftlab.train.trainers.settings import RECIPES, DpoSettings, Settings
 
-# The method, its draws, the examples in a forward pass, and their tokens.
+# DPO's settings, or None for SFT, then the examples in a forward pass, and their tokens.
 CASES = [
-    ("SFT", 0, 4, 1024),
-    ("DPO", 1, 4, 256),
-    ("DPO", 1, 4, 1024),
-    ("DPO", 4, 1, 256),
-    ("DPO", 4, 1, 1024),
+    (None, 4, 1024),
+    (DpoSettings(), 4, 256),
+    (DpoSettings(), 4, 1024),
+    (DpoSettings(**RECIPES["paper"]), 1, 256),
+    (DpoSettings(**RECIPES["paper"]), 1, 1024),
 ]
 _PROMPT_TOKENS = 32
 
@@ -79,7 +80,7 @@ class Nf4Product(torch.autograd.Function):
 
 
 def measure_step(
-    sizes: tuple[int, ...], draws: int, examples: int, tokens: int
+    sizes: tuple[int, ...], dpo: DpoSettings | None, examples: int, tokens: int
 ) -> tuple[int, float]:
     """The peak in bytes and its estimate, with every generated position masked: the worst draw."""
     layers, width, inner, vocabulary = sizes
@@ -94,7 +95,7 @@ def measure_step(
         size = Size(model.num_parameters(), sum(layer.weight.numel() for layer in linear))
         lora = LoraConfig(r=Settings.rank, target_modules=list(LLADA.lora_targets))
         wrapped = get_peft_model(model, lora)
-        if draws:
+        if dpo:
             wrapped.add_adapter("ref", lora)
     wrapped.activation_checkpointing_enable()
     with FakeTensorMode(allow_non_fake_inputs=True), PeakBytes() as memory:
@@ -102,8 +103,8 @@ def measure_step(
         # All that the losses read of a checkpoint and a vocabulary.
         facts: Any = SimpleNamespace(family=LLADA, mask_id=0)
         backbone = Backbone(facts, Precision("cpu", "bfloat16", "nf4"), facts, model)
-        _step(backbone, wrapped.train(), draws, examples, tokens)
-    rows = examples * Workload([tokens], draws).rows
+        _step(backbone, wrapped.train(), dpo, examples, tokens)
+    rows = examples * (Workload.of_pairs([tokens], dpo).rows if dpo else 1)
     shape, on_gpu = Shape(size, layers, width, vocabulary), Precision("cuda", "bfloat16", "nf4")
     return memory.peak, shape.training_bytes(on_gpu, Settings(), rows * tokens)
 
@@ -124,7 +125,9 @@ def _allocate(model: Any, quantized: list[Any]) -> None:
             setattr(module, key, torch.empty(buffer.shape))
 
 
-def _step(backbone: Backbone, model: Any, draws: int, examples: int, tokens: int) -> None:
+def _step(
+    backbone: Backbone, model: Any, dpo: DpoSettings | None, examples: int, tokens: int
+) -> None:
     """A step in the middle of a run, when the gradients and Adam's moments are there already."""
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     for weight in trained:
@@ -132,14 +135,19 @@ def _step(backbone: Backbone, model: Any, draws: int, examples: int, tokens: int
     moments = [torch.zeros_like(weight) for weight in trained * 2]
     generated = list(range(_PROMPT_TOKENS, tokens))
     example, draw = Example([1] * tokens, generated, []), Draw(generated, generated)
+
+    def scores(draws: int | None) -> torch.Tensor:
+        if not draws:
+            return open_canvas_scores(backbone, [(example, example)] * examples, model)
+        return elbo(backbone, [example] * 2 * examples, [[draw] * draws] * 2 * examples, model)
+
     autocast = torch.autocast("cpu", torch.bfloat16)
     with disable_input_dtype_casting(model):
         model.forward = autocast(model.forward)  # as accelerate does
-        if draws:
-            sides = [example] * 2 * examples, [[draw] * draws] * 2 * examples
+        if dpo:
             with torch.no_grad():
-                reference = elbo(backbone, *sides, model)
-            policy = elbo(backbone, *sides, model)
+                reference = scores(dpo.draws)
+            policy = scores(dpo.draws)
             losses, _ = dpo_loss(policy.view(-1, 2), reference.view(-1, 2), 0.1)
         else:
             losses = masked_loss(backbone, [example] * examples, [draw] * examples, model)
@@ -153,9 +161,9 @@ def main() -> None:
     sizes = SHAPES[parser.parse_args().shape]
     print("| Method | Draws | Examples at once | Tokens | Measured, GB | Estimated, GB |")
     print("|---|--:|--:|--:|--:|--:|")
-    for method, draws, examples, tokens in CASES:
-        figures = (f"{count / 1e9:.1f}" for count in measure_step(sizes, draws, examples, tokens))
-        cells = method, draws or "", examples, tokens, *figures
+    for dpo, examples, tokens in CASES:
+        figures = (f"{count / 1e9:.1f}" for count in measure_step(sizes, dpo, examples, tokens))
+        cells = "DPO" if dpo else "SFT", (dpo and dpo.draws) or "", examples, tokens, *figures
         print(f"| {' | '.join(map(str, cells))} |", flush=True)
 
 

@@ -90,7 +90,7 @@ def forecast(settings: SftSettings, data: GraftData) -> str:
     dpo, model = _dpo_settings(settings).sized_for(len(data.pair_lengths)), str(settings.model)
     stages = {
         "SFT": ("item", settings, Workload(data.item_lengths)),
-        "DPO": ("pair", dpo, Workload(data.pair_lengths, dpo.draws)),
+        "DPO": ("pair", dpo, Workload.of_pairs(data.pair_lengths, dpo)),
     }
     lines, speed = [], 0.0
     for name, (unit, own, work) in stages.items():

@@ -4,8 +4,9 @@ At an 8B model's vocabulary, a position's logits and their gradient take over a 
 its hidden state takes 8 kB. So the body runs once, and the output head on a chunk at a time.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import Any
 from unittest.mock import patch
 
@@ -15,6 +16,7 @@ from torch.utils.checkpoint import checkpoint
 from ...engine.model.backbone import Backbone
 
 CHUNK_LOGITS = 2**25
+_CROSS_ENTROPY = partial(torch.nn.functional.cross_entropy, reduction="none")
 
 
 def token_losses(
@@ -23,8 +25,9 @@ def token_losses(
     positions: Sequence[Sequence[int]],
     targets: torch.Tensor,
     wrapped: Any = None,
+    loss: Callable[[torch.Tensor, torch.Tensor], torch.Tensor] = _CROSS_ENTROPY,
 ) -> torch.Tensor:
-    """One loss for each of the rows' `positions`, in order.
+    """The `loss` of the logits and the target at each of the rows' `positions`, in order.
 
     `wrapped` is the backbone's model inside a trainer's wrappers.
     """
@@ -36,8 +39,8 @@ def token_losses(
         # Heads differ from one architecture to the next, so the model's own forward runs it.
         output = output_class(last_hidden_state=chunk[None])
         with patch.object(model.base_model, "forward", lambda *_, **__: output), _mixed(chunk):
-            logits = model(input_ids=wanted[None]).logits[0]
-        return torch.nn.functional.cross_entropy(logits.float(), wanted, reduction="none")
+            logits = model(input_ids=torch.zeros_like(wanted)[None]).logits[0]
+        return loss(logits.float(), wanted)
 
     size = max(CHUNK_LOGITS // model.config.vocab_size, 1)
     *earlier, last = zip(states.to(model.dtype).split(size), targets.split(size), strict=True)

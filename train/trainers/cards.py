@@ -9,7 +9,7 @@ from ...annotation.formats import Section, format_sections
 
 _SETTINGS = (
     *("epochs", "max_steps", "batch_size", "learning_rate", "dpo_beta", "draws", "held_out"),
-    *("suffix_share", "score_tokens", "likelihood_weight", "use_strength", "max_distance"),
+    *("suffix_share", "drift_weight", "top_only", "use_strength"),
     *("rank", "lora_alpha", "lora_dropout", "lora_target_modules", "seed"),
 )
 

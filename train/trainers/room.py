@@ -18,7 +18,7 @@ from ...engine.model.checkpoint import Checkpoint, find_checkpoint
 from ...engine.model.memory import Size, free_bytes
 from ...engine.model.precision import Precision, choose_precision
 from ..losses.chunked_head import CHUNK_LOGITS
-from .settings import Settings
+from .settings import DpoSettings, Settings
 from .trainer_config import recomputes_layers
 
 # For a token in one layer, the numbers held for each unit of `Shape.layer_width`.
@@ -33,15 +33,16 @@ _EFFICIENCY = {"cpu": 0.6, "cpu in int8": 1.7, "gpu": 0.35}
 
 @dataclass(frozen=True)
 class Workload:
-    """The examples' lengths in tokens. For DPO, those of both sides, and each side's `draws`."""
+    """The examples' lengths in tokens, and the `rows` that each item or pair runs."""
 
     lengths: Sequence[int]
-    draws: int = 0
+    rows: int = 1
+    has_reference: bool = False
 
-    @property
-    def rows(self) -> int:
-        """The rows that one item or pair puts through the model."""
-        return 2 * self.draws or 1
+    @classmethod
+    def of_pairs(cls, lengths: Sequence[int], settings: DpoSettings) -> "Workload":
+        """Each side runs each of its draws, or both share one open canvas."""
+        return cls(lengths, 2 * settings.draws if settings.draws else 1, has_reference=True)
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class Shape:
     def operations(self, precision: Precision, settings: Settings, workload: Workload) -> float:
         """The multiplications and additions for one item or pair of average length."""
         # Forward and backward, then the layers again, and for DPO the reference.
-        passes = 2 + recomputes_layers(settings, precision) + bool(workload.draws)
+        passes = 2 + recomputes_layers(settings, precision) + workload.has_reference
         return 2 * self.size.parameters * passes * workload.rows * fmean(workload.lengths)
 
 
@@ -112,7 +113,7 @@ def fitting_batch(model: str, settings: Settings, workload: Workload) -> Fit:
             return Fit(at_once, needed, free, shape, precision)
     remedies = {
         "--quantization nf4": precision.quantization != "nf4",
-        "--draws 1": workload.draws > 1,
+        "--draws 1": workload.rows > 2,
         "--activation_checkpointing true": not recomputes_layers(settings, precision),
         "shorter items": True,
     }

@@ -73,7 +73,7 @@ def plan_round(
 def recipe_of_run(output: Path | None) -> str:
     """A run from when the paper's recipe was the only one goes on with it."""
     earlier = (output and adapter_at(output).read_record()) or {}
-    is_old = earlier.get("method") == "graft-dpo" and "score_tokens" not in earlier
+    is_old = earlier.get("method") == "graft-dpo" and "top_only" not in earlier
     return "paper" if is_old else "graftlab"
 
 

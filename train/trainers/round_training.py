@@ -111,7 +111,7 @@ def _train(
 ) -> dict[str, Any]:
     """Saves the adapter, and returns the record's result."""
     sides = [side for pair in pairs.train for side in (pair.chosen, pair.rejected)]
-    workload = Workload([len(side.input_ids) for side in sides], settings.draws)
+    workload = Workload.of_pairs([len(side.input_ids) for side in sides], settings)
     backbone, at_once = load_for_training(plan.model, settings, workload)
     own = {"beta": settings.dpo_beta, "logging_steps": 1, "save_steps": save_steps}
     config = trainer_config(DPOConfig, settings, backbone.precision, folder, at_once, **own)
@@ -122,8 +122,6 @@ def _train(
     margins = trainer.held_out_margins()
     if not all(map(math.isfinite, margins)):
         raise diverged(trainer.state.global_step)
-    if trainer.state.global_step < trainer.state.max_steps:
-        log.info("Stopped early, at --max-distance %g from the parent.", settings.max_distance)
     return runs.describe_result(
         backbone,
         trainer.state.global_step,
@@ -201,10 +199,9 @@ def _beats_chance(margins: np.ndarray) -> bool:
 
 
 def _curves(history: list[dict[str, Any]]) -> dict[str, list[float]]:
-    """The losses are DPO's own, without the likelihood term, so that each run starts at ln 2."""
+    """The losses are DPO's own, without the penalty on drift, so that each run starts at ln 2."""
     rows = [row for row in history if "loss" in row]
-    # A checkpoint of an earlier release logged neither a distance nor DPO's loss apart.
+    # A checkpoint of an earlier release did not log DPO's loss apart.
     columns = {"logged_steps": "step", "losses": "dpo_loss", "margins": "rewards/margins"}
     curves = {name: [row.get(key, row["loss"]) for row in rows] for name, key in columns.items()}
-    curves["distances"] = [row.get("distance", 0.0) for row in rows]
     return {name: [round(value, 6) for value in values] for name, values in curves.items()}

@@ -24,7 +24,7 @@ _REFUSED = {
     "train_sampling_strategy": "the order is fixed by --seed",
     "use_cpu": "hide the GPUs with CUDA_VISIBLE_DEVICES",
     "loss_type": "--recipe chooses the loss",
-    "rpo_alpha": "the likelihood term is --likelihood-weight",
+    "rpo_alpha": "--drift-weight keeps both sides from falling",
     "attn_implementation": "graftlab chooses the attention",
     **dict.fromkeys(
         ("max_length", "max_prompt_length", "max_seq_length", "max_completion_length", "packing"),

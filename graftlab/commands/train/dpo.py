@@ -67,11 +67,10 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
         parser,
         DpoSettings,
         ("dpo-beta", float, "how closely the round keeps to its parent"),
-        ("draws", positive_int, "masks drawn for each ELBO"),
-        ("score-tokens", int, "scale each side's score to this length; 0 keeps its own"),
-        ("likelihood-weight", float, "the weight of the chosen text's own loss"),
+        ("draws", positive_int, "masks for each ELBO; without --recipe, it implies the paper's"),
+        ("drift-weight", float, "the penalty for moving both answers' scores together"),
+        ("top-only", true_or_false, "train only the B matrices of the top third of the layers"),
         ("use-strength", true_or_false, "weigh pairs by how clearly raters preferred a side"),
-        ("max-distance", float, "stop this far from the parent, in nats a token; 0 never does"),
         ("held-out", float, "the share of prompts kept back to measure accuracy"),
     )
     parser.set_defaults(run=run)
@@ -92,7 +91,7 @@ def _run(arguments: argparse.Namespace, progress: "Progress") -> None:
     if arguments.study is not None and arguments.preferences:
         raise InputError("Give --study or --preferences, not both.")
     output = arguments.output and arguments.output.expanduser()
-    recipe = RECIPES[arguments.recipe or recipe_of_run(output)]
+    recipe = RECIPES[arguments.recipe or ("paper" if arguments.draws else recipe_of_run(output))]
     settings = read_settings(DpoSettings, arguments, **recipe)
     plan = plan_round(
         *(arguments.home, arguments.preferences, settings.model, arguments.parent),

@@ -35,6 +35,7 @@ _TRL_SWITCHES = {
     "judges": ["--judges"],
     "dry-run": ["--dry-run"],
 }
+SUFFIX_SHARE = ("suffix-share", float, "the share of masks drawn as the decoder meets them")
 
 
 class TrainingParser(argparse.ArgumentParser):
@@ -81,7 +82,6 @@ def add_settings(
         ("rank", positive_int, "a new LoRA's rank"),
         ("lora-alpha", float, "a new LoRA's alpha (twice the rank)"),
         ("lora-dropout", float, "a new LoRA's dropout"),
-        ("suffix-share", float, "the share of masks drawn as block-wise decoding meets them"),
         *own,
         ("seed", int, "seeds the order and the masks"),
     ):

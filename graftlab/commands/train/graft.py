@@ -7,6 +7,7 @@ from dataclasses import replace
 from graftlab.commands.bench import add_rewriter, add_sources, open_rewriter
 from graftlab.commands.options import add_home, positive_int
 from graftlab.commands.train.flags import (
+    SUFFIX_SHARE,
     TrainingParser,
     add_check_items,
     add_settings,
@@ -44,7 +45,7 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
     )
     add_check_items(parser, 40)
     add_rewriter(parser, parser)
-    add_settings(parser, SftSettings)
+    add_settings(parser, SftSettings, SUFFIX_SHARE)
     parser.set_defaults(run=run)
 
 

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from graftlab.commands.train.flags import TrainingParser, add_settings, read_settings
+from graftlab.commands.train.flags import SUFFIX_SHARE, TrainingParser, add_settings, read_settings
 from graftlab.engine.common.plurals import plural
 from graftlab.engine.common.processes import is_main_process
 from graftlab.train.trainers.settings import SftSettings
@@ -27,7 +27,7 @@ def register(methods: "argparse._SubParsersAction[TrainingParser]") -> None:
         metavar="ADAPTER",
         help="what to go on from: starter-sft, starter-control or a folder (default: a new LoRA)",
     )
-    add_settings(parser, SftSettings)
+    add_settings(parser, SftSettings, SUFFIX_SHARE)
     parser.set_defaults(run=run)
 
 

@@ -1,8 +1,8 @@
 import errno
 import json
 import math
+import re
 from itertools import combinations
-from statistics import fmean
 
 import pytest
 import torch
@@ -50,7 +50,7 @@ def run(tmp_path, monkeypatch, capsys):
 
 @pytest.fixture
 def dpo(run, small_model):
-    quick = f"--model {small_model} --dtype float32 --draws 2 --learning-rate 1e-2 --held-out 0"
+    quick = f"--model {small_model} --dtype float32 --learning-rate 1e-2 --held-out 0"
     return lambda flags, status=0: run(f"train dpo {quick} --preferences pairs {flags}", status)
 
 
@@ -68,6 +68,15 @@ def log_probabilities(engine, example, masked, adapter=None):
     hidden = ids.index_fill(0, torch.tensor(masked), engine.backbone.vocabulary.mask_id)
     logits = engine.logits(hidden, adapter=adapter).cpu()
     return logits.log_softmax(-1)[masked, ids[masked]].sum().item()
+
+
+def open_canvas_by_hand(engine, pair, adapter=None):
+    """The mean log-probability of each side's tokens, over the whole of the masked canvas."""
+    ids, masked = torch.tensor(pair.chosen.input_ids), pair.chosen.generated
+    ids[masked] = engine.backbone.vocabulary.mask_id
+    chances = engine.logits(ids, adapter=adapter).cpu().log_softmax(-1)[masked].mean(0)
+    sides = pair.chosen, pair.rejected
+    return torch.stack([chances[[s.input_ids[p] for p in s.generated]].mean() for s in sides])
 
 
 def test_the_loss_by_hand():
@@ -106,9 +115,6 @@ def test_a_draw_masks_some_generated_positions(generated, count, seed):
     draws = draw_spread(example, count, generator_for(seed))
     assert len(draws) == count
     assert all(set() < set(d.masked) <= generated and d.scored == d.masked for d in draws)
-    for draw in draw_spread(example, count, generator_for(seed), suffix_share=1):
-        assert draw.masked == example.generated[-len(draw.masked) :]
-        assert draw.scored == draw.masked[:16] != []
 
 
 def test_no_prompt_or_anchor_is_masked_or_scored(dpo, small_engine, tmp_path, monkeypatch):
@@ -121,7 +127,7 @@ def test_no_prompt_or_anchor_is_masked_or_scored(dpo, small_engine, tmp_path, mo
         return token_losses(backbone, inputs, positions, *rest)
 
     monkeypatch.setattr(masking, "token_losses", spy)
-    dpo("--max-steps 2 --draws 4 --suffix-share 0.5")
+    dpo("--max-steps 2 --draws 4")
     assert len(seen) == 4
     assert seen[0] == seen[1] != seen[2] == seen[3]  # the reference's draws are the policy's
     for row, scored in seen[0] + seen[2]:
@@ -308,17 +314,39 @@ def test_the_check_goes_on_the_card_and_into_the_progress_file(dpo, tmp_path, wi
     assert "no adapter at round-9" in read_progress(tmp_path / "progress")["message"]
 
 
-def test_a_run_stops_at_its_distance_from_the_parent(dpo, tmp_path):
-    dpo("--max-steps 20 --max-distance 0.3 --output out")
-    distances = adapter_at(tmp_path / "out").read_record()["result"]["distances"]
-    assert 1 < len(distances) < 20
-    assert fmean(distances[-9:-1]) <= 0.3 < fmean(distances[-8:])
+def test_only_the_top_is_trained_unless_the_recipe_is_the_paper_s(dpo, tmp_path):
+    dpo("--max-steps 2 --recipe paper --output parent")
+    before = weights(tmp_path / "parent")
+    for folder, flags in (("ours", ""), ("paper", "--draws 1")):
+        dpo(f"--max-steps 2 --parent parent --output {folder} {flags}")
+    ours, paper = (
+        {name for name, weight in weights(tmp_path / f).items() if not weight.equal(before[name])}
+        for f in ("ours", "paper")
+    )
+    assert paper == set(before)
+    top = max(re.search(r"layers\.\d\.", name)[0] for name in before)
+    assert ours == {name for name in before if top in name and "lora_B" in name}
+
+
+def test_the_penalty_keeps_both_sides_from_moving_together(dpo, small_engine, tmp_path):
+    pairs = tokenized(read_preferences(tmp_path / "pairs"), small_engine).train
+
+    def drift(weight):
+        dpo(f"--max-steps 12 --drift-weight {weight} --output {weight}")
+        changes = [
+            open_canvas_by_hand(small_engine, pair, tmp_path / weight)
+            - open_canvas_by_hand(small_engine, pair)
+            for pair in pairs
+        ]
+        return torch.stack(changes).mean(1).abs().mean()
+
+    assert drift("100") < drift("0") / 2
 
 
 def test_a_clear_preference_outweighs_a_weak_one_against_it(dpo, tmp_path):
     lines = [preference(0, strength=1), preference(0, SOUR, SWEET, strength="0,1")]
     write_lines(tmp_path / "pairs", lines)
-    dpo("--max-steps 4 --likelihood-weight 0 --draws 8 --output out")
+    dpo("--max-steps 4 --recipe graftlab --draws 8 --output out")
     engine = Engine.load(adapter_at(tmp_path / "out").trained_on, dtype="float32")
     pair = tokenized(read_preferences(tmp_path / "pairs"), engine).train[0]
     sweet, sour = (
@@ -333,7 +361,7 @@ def test_a_run_of_the_first_release_goes_on_with_the_paper_s_recipe(run, small_m
     command = f"train dpo --model {small_model} --preferences pairs --max-steps 1 --output out"
     run(f"{command} --recipe paper")
     file = tmp_path / "out" / "training.json"
-    newer = ("score_tokens", "suffix_share", "likelihood_weight", "use_strength", "max_distance")
+    newer = ("drift_weight", "top_only", "use_strength")
     record = {k: v for k, v in json.loads(file.read_text()).items() if k not in newer}
     file.write_text(json.dumps(record))
     assert [record[key] for key in ("draws", "dpo_beta", "learning_rate")] == [4, 0.2, 1e-4]

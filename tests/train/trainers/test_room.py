@@ -22,7 +22,7 @@ def at_once(tmp_path, monkeypatch):
 
     def at_once(gigabytes, tokens, draws):
         monkeypatch.setattr(room, "free_bytes", lambda _: (gigabytes - 1) * 10**9)
-        work = room.Workload([tokens, 30], draws)
+        work = room.Workload.of_pairs([tokens, 30], DpoSettings(draws=draws))
         return room.fitting_batch(str(tmp_path), DpoSettings(), work).at_once
 
     return at_once
@@ -30,14 +30,17 @@ def at_once(tmp_path, monkeypatch):
 
 def test_batches_are_sized_to_the_card_and_what_cannot_fit_is_refused(at_once):
     assert [at_once(16, 1024, 1), at_once(16, 1024, 4), at_once(12, 256, 4)] == [4, 1, 1]
-    assert at_once(12, 1024, 1) == 1
+    assert [at_once(12, 1024, 1), at_once(16, 1024, None)] == [1, 4]
     with pytest.raises(InputError, match=r"needs about 14\.2 GB.* 11\.0 GB is free.*--draws 1"):
         at_once(12, 1024, 4)
 
 
-def test_the_estimate_covers_a_step_on_fake_tensors():
+@pytest.mark.parametrize(("draws", "examples"), [(4, 1), (None, 4)])
+def test_the_estimate_covers_a_step_on_fake_tensors(draws, examples):
     """One layer of the 8B shape. All the logits of its 8 rows would take 4 GB in float32."""
-    measured, estimated = measure_step((1, 4096, 12288, 126464), draws=4, examples=1, tokens=1024)
+    measured, estimated = measure_step(
+        (1, 4096, 12288, 126464), DpoSettings(draws=draws), examples, 1024
+    )
     assert 2.2e9 < measured < min(estimated, 5e9)
 
 
