@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
 from ..annotation.copies.snapshots import Snapshots
@@ -15,7 +15,7 @@ from ..annotation.storage.store import Store
 from ..annotation.study.saved_items import save_item
 from ..engine.remote.budget import Budget
 from .routing.gate import Gate
-from .routing.manual import manual_page
+from .routing.manual import manual_page, manual_picture
 from .routing.rates import Rates
 from .runtime.engine_host import EngineHost
 from .runtime.hosting import on_zero_gpu
@@ -133,7 +133,10 @@ async def _rating_page(_: Request) -> Response:
 
 
 async def _manual(request: Request) -> Response:
-    page = manual_page(request.path_params["name"], read_asset("manual/page.html"))
+    name = request.path_params["name"]
+    if picture := manual_picture(name):
+        return FileResponse(picture)
+    page = manual_page(name, read_asset("manual/page.html"))
     if page is None:
         return Response("The manual has no such page.", 404, media_type="text/plain")
     return HTMLResponse(page, headers=_PAGE_HEADERS)

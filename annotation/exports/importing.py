@@ -31,6 +31,8 @@ from .spooling import Spool, empty_spool
 from .table_files import MANIFEST, columns_of, read_rows
 
 MAX_UNZIPPED_BYTES = 8 * 2**30
+# The tutorial's study, which scripts/example_study.py made.
+EXAMPLE = Path(__file__).parents[1] / "data" / "example"
 
 _TABLE_FILE = re.compile(rf"(?:^|[/\\])tables[/\\]((?:{'|'.join(TABLES)})\.(?:csv|jsonl))\Z")
 _STRICTER: dict[Any, Any] = {

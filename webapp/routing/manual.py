@@ -11,22 +11,40 @@ from markdown_it import MarkdownIt
 
 # Beside this package in a clone, in the wheel and in a Space.
 MANUAL = Path(__file__).parents[2] / "docs"
+# The pages in reading order, under the headings of the list beside each page.
+CONTENTS = {
+    "Learn": ("tutorial", "glossary"),
+    "How to": ("own-outputs", "own-table", "crowds", "train-8b", "space"),
+    "Generating": ("canvas", "compare", "probe", "engine", "backbones", "experiments"),
+    "Rating": ("studies", "rubric", "rating", "judge", "agreement", "report", "files"),
+    "Training": ("training", "rounds"),
+    "Running it": ("commands", "deployment", "storage", "upgrading"),
+    "About": ("results", "departures", "architecture"),
+}
 
 
 def manual_page(name: str, template: str) -> str | None:
     """A page such as `compare.md` with the list of all pages, or None if there is no such page."""
-    if not (path := _pages().get(name)):
+    if not (path := _files("md").get(name)):
         return None
     contents = "".join(
-        f'<a href="{other}"{" aria-current=page" * (other == name)}>{_title(at)}</a>'
-        for other, at in _pages().items()
+        f"<h2>{heading}</h2>" + "".join(_link(f"{page}.md", name) for page in pages)
+        for heading, pages in CONTENTS.items()
     )
     return Template(template).substitute(title=_title(path), contents=contents, body=_body(path))
 
 
+def manual_picture(name: str) -> Path | None:
+    return _files("png").get(name)
+
+
+def _link(name: str, current: str) -> str:
+    return f'<a href="{name}"{" aria-current=page" * (name == current)}>{_title(MANUAL / name)}</a>'
+
+
 @cache
-def _pages() -> dict[str, Path]:
-    return {path.name: path for path in sorted(MANUAL.glob("*.md"))}
+def _files(suffix: str) -> dict[str, Path]:
+    return {path.name: path for path in MANUAL.glob(f"*.{suffix}")}
 
 
 @cache

@@ -17,7 +17,9 @@ def register(actions: Commands) -> None:
     add = partial(add_action, actions)
     export = add("export", run_export, "write a study's ratings and tables to a folder")
     export.add_argument("--output", required=True, type=Path, metavar="DIR", help="a new folder")
-    export.add_argument("--format", choices=["csv", "jsonl"], default="csv")
+    export.add_argument(
+        "--format", choices=["csv", "jsonl"], default="csv", help="of the tables (default: csv)"
+    )
     export.add_argument(
         "--judges", action="store_true", help="put judges' preferences in preferences.jsonl too"
     )
@@ -31,16 +33,27 @@ def register(actions: Commands) -> None:
     )
     export.add_argument("--license", default="", help="a release's licence, such as cc-by-4.0")
     import_ = add_command(actions, "import", run_import, "read an exported study back in")
-    import_.add_argument("folder", type=Path, metavar="DIR", help="an export, or a zip of it")
+    source = import_.add_mutually_exclusive_group(required=True).add_argument
+    source("folder", nargs="?", type=Path, metavar="DIR", help="an export, or a zip of it")
+    source(
+        "--example",
+        action="store_true",
+        help="the tutorial's study, whose outputs are model-written and whose raters are scripts",
+    )
     import_.add_argument("--name", help="a new name for the study")
     _add_import_ratings(actions)
     backup = add_command(actions, "backup", run_backup, "copy the database, rounds and adapters")
     backup.add_argument("file", nargs="?", type=Path, help="default: a new file in HOME/backups")
     summary = "put a backup back, keeping a copy of the present"
     restore = add_command(actions, "restore", run_restore, summary)
-    restore.add_argument("file", type=Path)
+    restore.add_argument("file", type=Path, help="a backup or a snapshot")
     move = add("move", run_move, "move a study, with its links, to or from $GRAFTLAB_DATABASE_URL")
-    move.add_argument("--to", choices=["postgresql", "sqlite"], default="postgresql")
+    move.add_argument(
+        "--to",
+        choices=["postgresql", "sqlite"],
+        default="postgresql",
+        help="where the study goes (default: postgresql)",
+    )
 
 
 def _add_import_ratings(actions: Commands) -> None:
@@ -91,11 +104,14 @@ def run_export(arguments: Namespace) -> None:
 
 
 def run_import(arguments: Namespace) -> None:
-    from graftlab.annotation.exports.importing import import_study
+    from graftlab.annotation.exports.importing import EXAMPLE, import_study
 
     with open_store(arguments, create=True) as store:
-        print(import_study(store, arguments.folder, arguments.name))
-    log.info("An export holds no links. Use `graftlab study invite --rater rater-1 --renew`.")
+        print(import_study(store, arguments.folder or EXAMPLE, arguments.name))
+    if arguments.example:
+        log.info("Its items and outputs are model-written, and scripts made every rating.")
+    else:
+        log.info("An export holds no links. Use `graftlab study invite --rater rater-1 --renew`.")
 
 
 def run_import_ratings(arguments: Namespace) -> None:

@@ -1,6 +1,6 @@
 import re
 
-from graftlab.webapp.routing.manual import MANUAL, manual_page
+from graftlab.webapp.routing.manual import CONTENTS, MANUAL, manual_page, manual_picture
 from graftlab.webapp.tabs.page_assets import read_asset
 
 TEMPLATE = read_asset("manual/page.html")
@@ -23,3 +23,11 @@ def test_every_link_of_the_manual_leads_to_a_page_and_a_heading():
 def test_only_the_manual_s_own_pages_are_served():
     for name in ("../README.md", str(MANUAL / "canvas.md"), "compare.png", ""):
         assert manual_page(name, TEMPLATE) is None
+    for name in ("../docs/compare.png", str(MANUAL / "compare.png"), "canvas.md", ""):
+        assert manual_picture(name) is None
+
+
+def test_each_page_lists_all_pages_in_reading_order():
+    listed = re.findall(r'href="(.*?)"', manual_page("canvas.md", "$contents"))
+    assert listed == [f"{page}.md" for pages in CONTENTS.values() for page in pages]
+    assert sorted(listed) == sorted(path.name for path in MANUAL.glob("*.md"))
