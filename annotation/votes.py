@@ -79,9 +79,9 @@ def _decided(ratings: Sequence[RatingRecord]) -> Choice | None:
 
     Otherwise no fourth rater could settle a pair that three left undecided.
     """
-    (leader, count), *others = Counter(filter(None, map(vote, ratings))).most_common() or [
-        (None, 0)
-    ]
+    if not (counted := Counter(filter(None, map(vote, ratings))).most_common()):
+        return None
+    (leader, count), *others = counted
     leads = count > max((votes for _, votes in others), default=1)
     adjudicated = any(rating.adjudicates for rating in ratings)
     return leader if count * 2 > len(ratings) or (adjudicated and leads) else None

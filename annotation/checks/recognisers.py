@@ -51,7 +51,7 @@ class Recogniser:
     def cross_validated(self) -> float:
         """The share of references with a style or move that are named rightly when held out.
 
-        The accuracies in docs/report.md come from this.
+        The accuracies in docs/results.md come from this.
         """
         right = np.zeros(len(self._labels), bool)
         folds = StratifiedKFold(10, shuffle=True, random_state=0).split(self._texts, self._labels)

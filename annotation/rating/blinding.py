@@ -126,7 +126,8 @@ class BlindPair:
 
     def form_of(self, rating: Rating) -> dict[str, Any]:
         """A zero that a rule gave is not the rater's own, so an edit does not begin from it."""
-        form = self.as_entered(rating) | {"conflict": self.assignment.conflict}
+        form = self.as_entered(rating)
+        form["conflict"] = self.assignment.conflict
         for side, scores in form["scores"].items():
             ruled = {r.zeroes for r in self.sheet.rules if scores.get(r.when) == r.equals}
             form["scores"][side] = {key: n for key, n in scores.items() if key not in ruled}

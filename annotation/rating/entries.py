@@ -23,7 +23,7 @@ class RatingForm(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
     key: Annotated[str, Field(max_length=64), AfterValidator(storable)]
-    version: int | None = Field(None, exclude=True)
+    version: int | None = Field(default=None, exclude=True)
     revision: int = 0
     conflict: _Scores = {}
     scores: dict[Literal["A", "B"], _Scores] = {}
@@ -31,7 +31,7 @@ class RatingForm(BaseModel):
     choice: Side | None = None
     flagged: bool = False
     comment: Annotated[str, Field(max_length=MAX_COMMENT), AfterValidator(storable)] = ""
-    seconds: float = Field(0.0, ge=0, allow_inf_nan=False)
+    seconds: float = Field(default=0.0, ge=0, allow_inf_nan=False)
 
 
 def answers_in(entry: dict[str, Any]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The database's tables. A change here needs a migration: see docs/storage.md."""
+"""The database's tables. A change here needs a migration: see CONTRIBUTING.md."""
 
 import secrets
 from datetime import UTC, datetime

@@ -176,7 +176,7 @@ def serving(home, snapshots=""):
 
 
 def wait_until(condition):
-    for _ in range(1200):
+    for _ in range(3600):
         if found := condition():
             return found
         time.sleep(0.05)

@@ -15,11 +15,12 @@ MANUAL = Path(__file__).parents[2] / "docs"
 CONTENTS = {
     "Learn": ("tutorial", "glossary"),
     "How to": ("own-outputs", "own-table", "crowds", "train-8b", "space"),
-    "Generating": ("canvas", "compare", "probe", "engine", "backbones", "experiments"),
-    "Rating": ("studies", "rubric", "rating", "judge", "agreement", "report", "files"),
+    "Generating": ("canvas", "compare", "probe", "engine", "backbones", "endpoints"),
+    "Rating": ("studies", "admin", "rubric", "rating", "judge"),
+    "Analysing": ("agreement", "report", "files", "experiments"),
     "Training": ("training", "rounds"),
     "Running it": ("commands", "deployment", "storage", "upgrading"),
-    "About": ("results", "departures", "architecture"),
+    "About": ("results", "coverage", "departures", "architecture"),
 }
 
 

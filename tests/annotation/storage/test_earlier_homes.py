@@ -39,15 +39,18 @@ def kept(request, tmp_path):
     return shutil.copytree(request.param, tmp_path / "kept")
 
 
-def check_figures(kept, home, capsys):
-    expected = json.loads((kept / "expected.json").read_text())
-    totals = {
+def totals_of(home, study):
+    return {
         f"{panel.name} {score.system} {score.level}": score.value
-        for panel in study_report(home, "finished").panels
+        for panel in study_report(home, study).panels
         for score in panel.scores
         if score.dimension == "total"
     }
-    assert totals == pytest.approx(expected["totals"], abs=1e-6)
+
+
+def check_figures(kept, home, capsys):
+    expected = json.loads((kept / "expected.json").read_text())
+    assert totals_of(home, "finished") == pytest.approx(expected["totals"], abs=1e-6)
     assert main(["agreement", "--home", str(home), "--study", "finished", "--json"]) == 0
     rows = json.loads(capsys.readouterr().out)["rows"]
     alphas = {f"{r['panel']} {r['level']} {r['dimension']}": r["alpha"] for r in rows}
@@ -61,6 +64,8 @@ def check_whole(kept, store, chance, capsys):
     assert rows == expected["rows"]
     assert "other" not in {event.kind for event in rows_of(store, Event)}
     check_figures(kept, store.home, capsys)
+    for study, totals in expected.get("other_totals", {}).items():
+        assert totals_of(store.home, study) == pytest.approx(totals, abs=1e-6)
     token = expected["rater_link"]
     assert rater_actions.current(store, token)["pair"]["draft"]["comment"] == "half done"
     assert join(store, expected["open_link"], participant="script-B") == token
@@ -144,8 +149,9 @@ def test_its_unfinished_study_resumes_as_it_began(kept, tiny_model, capsys, by):
             assert jobs.state("running")["error"] is None
         else:
             resume = ["study", "resume", "running", "--home", str(store.home)]
-            assert main([*resume, "--dtype", "float32"]) == 2
-            assert "began with precision bfloat16" in capsys.readouterr().err
+            assert main([*resume, "--dtype", "float16"]) == 2
+            began = systems[-1].provenance["precision"]
+            assert f"began with precision {began}" in capsys.readouterr().err
             assert main(resume) == 0
         assert len(rows_of(store, Pair)) == pairs + 1
         assert rows_of(store, System) == systems
