@@ -32,7 +32,7 @@ def commands_in(page):
         blocks = blocks.replace(script, command)
     for line in re.split(r"\n|&&", blocks.replace("\\\n", "")):
         if line.strip().startswith("graftlab "):
-            yield shlex.split(line, comments=True)[1:]
+            yield shlex.split(line.partition(" >")[0], comments=True)[1:]
 
 
 def test_the_manual_s_commands_are_understood():

@@ -72,5 +72,5 @@ def test_its_commands_run_and_print_what_it_quotes(tmp_path, monkeypatch, capsys
     record = json.loads((round_.adapter.folder / "training.json").read_text())
     assert (round_.base_model, record["parent"]["name"]) == (SMALL_MODEL, "starter")
     [source] = record["sources"]
-    assert (source["study"], source["labelled_by"]) == ("scripted-example", "scripted")
+    assert (source["study"], source["labelled_by"]) == ("scripted-example", "scripted raters")
     assert "round-1" in printed[commands[-1]]
