@@ -9,7 +9,7 @@ const DISPUTE_COLUMNS = {
   Prompt: "",
   Ratings: "",
   "Choices differ": "How often two raters of one pair chose differently.",
-  "Score range": "An output's highest total minus its lowest, as a percentage of full marks.",
+  "Score range": "An output's highest total minus its lowest, as a percentage of the rubric's range.",
 };
 
 export function itemsPart(admin, study) {

@@ -10,7 +10,7 @@ const COLUMNS = {
   Ratings: "",
   "Median time": "How long one rating takes them.",
   "Same choice": "How often the others who rated the same pair chose as they did.",
-  "Score gap": "How far their total is from the others' mean, as a percentage of full marks.",
+  "Score gap": "How far their total is from the others' mean, as a percentage of the rubric's range.",
   "Chose A": "The side is random, so about half is right. It is marked where chance cannot explain it.",
   "Practice passed": "Practice pairs whose answer they got right.",
   "Checks passed": "Attention checks: pairs with a known answer, mixed in with the rest.",
