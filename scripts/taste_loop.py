@@ -53,6 +53,7 @@ TEST: dict[str, Taste] = {
 # The share of the rater's choices that is reversed.
 LABELS = {"true": 0.0, "flipped": 0.2, "random": 0.5}
 _BATCH = 20
+_JUDGED = 40  # the new prompts on which a round is judged
 _MOST_SHOWN = 20  # for each preference that is wanted
 
 
@@ -172,8 +173,8 @@ def run_rounds(
 ) -> None:
     name, labels, flags = case
     taste, parent = (DEVELOPMENT | TEST)[name], STARTER
-    new = splits["test" if name in TEST else "dev"][: arguments.prompts]
-    pool = splits["dev"][arguments.prompts :]
+    new = splits["test"][: arguments.prompts] if name in TEST else splits["dev"][:_JUDGED]
+    pool = splits["dev"][_JUDGED:]
     for number in range(arguments.rounds):
         # Each round has prompts of its own, so that it can hold some out.
         own = pool[number :: arguments.rounds] if arguments.rounds > 1 else pool
@@ -196,7 +197,7 @@ def main() -> None:
     parser.add_argument("--labels", nargs="+", choices=[*LABELS], default=["true"])
     parser.add_argument("--rounds", type=int, default=1, help="in a row, for each taste")
     parser.add_argument("--pairs", type=int, default=60, help="preferences for a round")
-    parser.add_argument("--prompts", type=int, default=40, help="new ones, to judge a round on")
+    parser.add_argument("--prompts", type=int, default=_JUDGED, help="new ones, for a test taste")
     parser.add_argument("--candidates", type=int, default=1, help="answers drawn for each side")
     parser.add_argument("--gap", type=int, default=24, help="tokens on either side of an anchor")
     parser.add_argument(
