@@ -41,7 +41,8 @@ def _learned(held: dict[str, Any] | None) -> str:
     pairs = f"{held['value']:.0%} of {plural(held['pairs'], 'held-out pair')}"
     if held["beats_chance"]:
         return (
-            f"It learned: it favours the chosen answer in {pairs}, by more than chance would give."
+            f"It learned: it favours the chosen answer in {pairs}, and its margins add up to more "
+            "than chance would give."
         )
     return (
         f"Nothing was learned that the held-out pairs can show: it favours the chosen answer in "
