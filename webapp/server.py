@@ -1,6 +1,7 @@
 """Run the app on a port, and tell the person at the terminal where it is."""
 
 import atexit
+import gc
 import logging
 import os
 import signal
@@ -10,7 +11,7 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import uvicorn
@@ -61,6 +62,7 @@ def serve(
             app = build_app(store, host, snapshots)
             if host:
                 host.start()
+            threading.Thread(target=_freeze_once_loaded, args=(host,), daemon=True).start()
             if (kept := durability(store, snapshots)) and not kept["safe"]:
                 log.warning("%s", kept["text"])
             (_launch if on_space() else _mount)(app, listener, home, browse)
@@ -68,6 +70,14 @@ def serve(
         # Python aborts if it shuts down around a thread that is inside torch.
         atexit.register(os._exit, 0 if isinstance(stop, Terminated) else 128 + signal.SIGINT)
         raise
+
+
+def _freeze_once_loaded(host: EngineHost | None) -> None:
+    """A full collection of the libraries' lasting objects stalls every rater for half a second."""
+    if host:
+        with suppress(InputError):
+            host.wait()
+    gc.freeze()
 
 
 def _mount(app: App, listener: socket.socket, home: Path, browse: bool) -> None:
