@@ -54,6 +54,6 @@ def _gap_tokens(example: Example) -> list[list[int]]:
 
 
 def _shares(tokens: list[int], size: int) -> torch.Tensor:
-    return torch.zeros(size).index_add_(0, torch.tensor(tokens), torch.ones(len(tokens))) / len(
-        tokens
-    )
+    # Not bincount, which cannot run on the fake tensors that measure a step's memory.
+    counts = torch.zeros(size).index_add_(0, torch.tensor(tokens), torch.ones(len(tokens)))
+    return counts / len(tokens)
