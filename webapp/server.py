@@ -11,7 +11,7 @@ import threading
 import time
 import webbrowser
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import uvicorn
@@ -75,8 +75,7 @@ def serve(
 def _freeze_once_loaded(host: EngineHost | None) -> None:
     """A full collection of the libraries' lasting objects stalls every rater for half a second."""
     if host:
-        with suppress(InputError):
-            host.wait()
+        host.settle()
     gc.freeze()
 
 

@@ -32,15 +32,22 @@ class EngineHost:
         self._engine: Engine | None = None
         self._status: dict[str, Any] = {"state": "idle"}
         self._lock = threading.Lock()
-        self._settled = threading.Event()
+        self._loading: threading.Thread | None = None
 
     def start(self) -> None:
         """Begin to load, unless that is done or under way. A failed load is tried again."""
         with self._lock:
             if self._status["state"] in ("idle", "failed"):
                 self._status = {"state": "loading"}
-                self._settled.clear()
-                threading.Thread(target=self._load, name="load-engine", daemon=True).start()
+                self._loading = threading.Thread(target=self._load, name="load-engine", daemon=True)
+                self._loading.start()
+
+    def settle(self) -> None:
+        """Wait for the load that is under way, if one is, and start none."""
+        with self._lock:
+            loading = self._loading
+        if loading:
+            loading.join()
 
     def load_here(self, adapters: Iterable[str]) -> None:
         """Load the model and these adapters too, at once and on this thread."""
@@ -53,7 +60,7 @@ class EngineHost:
 
     def wait(self) -> "Engine":
         self.start()
-        self._settled.wait()
+        self.settle()
         if self._engine is None:
             raise InputError(self._status.get("error", "The model did not load. Try again."))
         return self._engine
@@ -80,8 +87,6 @@ class EngineHost:
         except Exception:
             log.exception("The model did not load.")
             self._status = {"state": "failed", "error": "The model did not load. See the log."}
-        finally:
-            self._settled.set()
 
     def _report(self, received: int, total: int) -> None:
         state = "downloading" if received < total else "loading"

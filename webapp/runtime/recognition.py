@@ -50,7 +50,8 @@ class Recognition:
     def wait(self) -> Recognise | None:
         """None where the embedder cannot be had. After one failure, nobody waits for the next."""
         self._awaited = True
-        self.warm_up().join(0 if self._failed else None)
+        patience = 0 if self._failed else None  # read first, since the next try may fail at once
+        self.warm_up().join(patience)
         return self._recognise if self._recognisers else None
 
     def _recognise(self, task: str, passage: str) -> str:

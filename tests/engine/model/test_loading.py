@@ -155,6 +155,15 @@ def test_a_host_reports_what_went_wrong(tiny_model, tmp_path):
     assert host.status()["state"] == "failed"
 
 
+def test_settling_does_not_try_a_failed_load_again(tmp_path, caplog):
+    host = EngineHost(str(tmp_path), "auto")
+    host.start()
+    host.settle()
+    host.settle()
+    assert host.status()["state"] == "failed"
+    assert caplog.text.count(host.status()["error"]) == 1
+
+
 def test_no_kernel_is_fetched_from_the_hub(tiny_model, monkeypatch):
     asked = []
     monkeypatch.setattr(

@@ -1,4 +1,5 @@
 import threading
+import time
 
 from checking import CHECKS, SCORERS
 
@@ -18,7 +19,17 @@ def test_the_warm_up_stands_aside_for_a_run_until_an_answer_needs_it():
     assert recognition.wait() and loads == [1]
 
 
-def test_without_the_embedder_answers_go_unchecked_until_it_is_back(caplog):
+class Overtaken(Recognition):
+    """A try that fails does so before the caller who started it goes on."""
+
+    def warm_up(self):
+        thread = super().warm_up()
+        thread.join(0.1)
+        return thread
+
+
+def test_without_the_embedder_answers_go_unchecked_until_it_is_back(caplog, monkeypatch):
+    monkeypatch.setattr("graftlab.webapp.runtime.recognition.trim_heap", lambda: time.sleep(0.3))
     online = threading.Event()
 
     def load():
@@ -26,7 +37,7 @@ def test_without_the_embedder_answers_go_unchecked_until_it_is_back(caplog):
             raise InputError("It could not be downloaded.")
         return SCORERS.embed
 
-    recognition = Recognition(lambda: False, load)
+    recognition = Overtaken(lambda: False, load)
     assert recognition.wait() is None
     assert "go unchecked. It could not be downloaded." in caplog.text
     online.set()
