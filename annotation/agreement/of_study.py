@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations, product
+from itertools import combinations, compress, product
 from statistics import fmean, median, multimode
 from typing import Any, get_args
 
@@ -137,8 +137,9 @@ def _keyed_sets(
     metric: Metric,
 ) -> Iterator[Scores]:
     for key in dict.fromkeys(key for side in sides for key in side):
-        rows = zip(ratings, outputs, sides, strict=True)
-        each, units, values = zip(*((r, o, s[key]) for r, o, s in rows if key in s), strict=True)
+        scored = [key in side for side in sides]
+        each, units = list(compress(ratings, scored)), list(compress(outputs, scored))
+        values = [side[key] for side in compress(sides, scored)]
         yield _scores(each, units, values, level, key, metric)
 
 

@@ -4,6 +4,7 @@ The entries follow Tables 6 and 7 of the Graft paper. The names and wording are 
 """
 
 import re
+from functools import lru_cache
 
 STYLES = {
     "haunting": "haunting and Gothic, full of dread, ruin and shadow",
@@ -38,5 +39,6 @@ def find_name(text: str, inventory: dict[str, str]) -> str | None:
     return next((name for name in inventory if _squeeze(name) == wanted), None)
 
 
+@lru_cache(1024)
 def _squeeze(text: str) -> str:
     return re.sub(r"[\s_-]+", "", text).casefold()
