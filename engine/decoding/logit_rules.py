@@ -1,4 +1,4 @@
-"""Logit rules: which tokens are banned, which are penalised, and where a gap may end."""
+"""Logit rules: which tokens are banned, which are penalised or favoured, and where a gap may end."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,6 +10,7 @@ from ..model.backbone import Backbone
 from ..model.canvas_tokens import TAGS, CanvasTokens
 from ..model.sampler import Sampler
 from ..model.vocabulary import Vocabulary
+from .phrases import IncludedPhrases
 
 _OPERATORS = ("<=", ">=", "->", "=>")
 
@@ -70,6 +71,7 @@ class LogitRules:
         self, vocabulary: Vocabulary, sampler: Sampler, layout: CanvasTokens | None
     ) -> None:
         self._vocabulary, self._sampler, self._layout = vocabulary, sampler, layout
+        self._phrases = IncludedPhrases(vocabulary, layout) if layout else None
 
     def penalties(
         self, width: int, ids: list[int], positions: list[int], written: list[int]
@@ -84,6 +86,9 @@ class LogitRules:
                 cells[row * width + token] += frequency * count
             for token, length in copied_runs(ids, p, sources, self._vocabulary.control_ids).items():
                 cells[row * width + token] += copy * length
+        if self._phrases and (bonus := self._sampler.phrase_bonus):
+            for row, token, length in self._phrases.next_tokens(ids, positions):
+                cells[row * width + token] -= bonus * length
         return cells
 
     def endings(self, width: int, ids: list[int], positions: list[int]) -> list[int]:

@@ -76,7 +76,9 @@ MODERNBERT = Family(
 # Its starter trained for fewer steps than the small one's, and needs guidance more often.
 MODERNBERT_LARGE = replace(
     MODERNBERT,
-    preset=MODERNBERT.preset.but(frequency_penalty=0.6, focore_floor=0.6, focore_guide_below=0.6),
+    preset=MODERNBERT.preset.but(
+        frequency_penalty=0.6, phrase_bonus=3.0, focore_floor=0.6, focore_guide_below=0.6
+    ),
 )
 LLADA = Family(
     name="LLaDA",

@@ -35,6 +35,7 @@ RANGES: dict[str, tuple[type[int] | type[float], float, float]] = {
     "threshold": (float, 0, 1),
     "frequency_penalty": (float, 0, 1),
     "copy_penalty": (float, 0, 10),
+    "phrase_bonus": (float, 0, 10),
     "anchor_bias": (float, -10, 10),
     "focore_weight": (float, 0, 20),
     "focore_tokens": (int, 1, 1024),
@@ -67,6 +68,7 @@ class Sampler:
     cache: str | None = None
     frequency_penalty: float = 0.0
     copy_penalty: float = 0.0
+    phrase_bonus: float = 0.0
     suppress_tags: bool = False
     tags: bool = True
     directive_in_prompt: bool = False

@@ -42,7 +42,7 @@ from .page_assets import read_asset
 # The settings that the page offers. The length cap is not among them: it protects the server.
 SETTINGS = (
     *("decoder", "temperature", "top_p", "frequency_penalty", "copy_penalty"),
-    *("block_length", "steps", "cache", "anchor_bias"),
+    *("phrase_bonus", "block_length", "steps", "cache", "anchor_bias"),
     *("cfg_scale", "threshold", "focore_weight", "focore_tau", "focore_extra", "focore_floor"),
     *("focore_cache", "focore_refresh", "focore_guide_below"),
     *("suppress_tags", "tags"),

@@ -11,6 +11,7 @@ const FIELDS = {
   top_p: { label: "Top-p", help: "Draws only from this share of the probability.", step: 0.05 },
   frequency_penalty: { label: "Frequency penalty", help: "Discourages tokens that were written before.", step: 0.1 },
   copy_penalty: { label: "Copy penalty", help: "Discourages copying a run of words.", step: 0.25 },
+  phrase_bonus: { label: "Phrase bonus", help: "Helps finish an included phrase that the model has begun.", step: 0.5 },
   block_length: { label: "Block length", help: "Tokens that are filled in before the next begin.", empty: "one block" },
   steps: { label: "Steps", help: "Shared among the blocks.", empty: "one for each token" },
   cache: { label: "Cache on every step", help: "Reuses earlier work: faster, but not exact." },
