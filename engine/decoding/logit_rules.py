@@ -1,4 +1,4 @@
-"""Logit rules: which tokens are banned, which are penalised or favoured, and where a gap may end."""
+"""Logit rules: which tokens are banned, penalised or favoured, and where a gap may end."""
 
 import re
 from collections import Counter, defaultdict

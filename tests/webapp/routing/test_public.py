@@ -26,6 +26,7 @@ def home(tmp_path_factory):
 @pytest.fixture(scope="module")
 def client(home, tiny_model, tiny_adapter):
     with running(serve_command(home, "--model", tiny_model, "--adapter", tiny_adapter)) as served:
+        assert finishes(served[1])  # so that no test meets a model that is still loading
         yield served[1]
 
 
